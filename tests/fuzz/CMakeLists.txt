@@ -9,7 +9,8 @@ set(compile ${CMAKE_CXX_COMPILER_LAUNCHER} clang++ -std=c++20 -O1 -gline-tables-
             -Wno-missing-field-initializers -I${userspace} -fsanitize=fuzzer,address,undefined
             -fno-sanitize-recover=all)
 
-file(GLOB sources CONFIGURE_DEPENDS ${userspace}/recording/*.cpp ${userspace}/model/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS ${userspace}/formats/*.cpp ${userspace}/formats/csv/*.cpp
+     ${userspace}/formats/shim/*.cpp ${userspace}/model/*.cpp)
 foreach(name error files text units)
   list(APPEND sources ${userspace}/base/${name}.cpp)
 endforeach()

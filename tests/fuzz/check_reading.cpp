@@ -13,8 +13,8 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/unique_fd.hpp"
-#include "recording/reader.hpp"
-#include "recording/shim_writer.hpp"
+#include "formats/reader.hpp"
+#include "formats/shim/shim_writer.hpp"
 
 namespace shim {
 namespace {

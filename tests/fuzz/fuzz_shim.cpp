@@ -7,7 +7,7 @@
 #include <string>
 
 #include "check_reading.hpp"
-#include "recording/shim_format.hpp"
+#include "formats/shim/shim_format.hpp"
 
 namespace {
 

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <random>
 
-#include "tags/layout.hpp"
+#include "record/tags/layout.hpp"
 #include "workload.h"
 
 namespace {

@@ -1,1 +1,2 @@
 shim_layer(base fmt)
+shim_add_folders(.)

@@ -12,3 +12,4 @@ target_link_options(shimobserve PRIVATE -Wl,--version-script=${exports} -Wl,-z,d
 target_link_libraries(shimobserve PRIVATE
                       shim_base shim_host shim_meter shim_tags shim_harvest)
 add_dependencies(shimobserve publisher_plugin)
+shim_add_folders(.)

@@ -1,10 +1,10 @@
 #include "shimobserve/cpus.h"
 
 #include "base/error.hpp"
-#include "harvest/checkpoint.hpp"
-#include "harvest/cpu_words.hpp"
-#include "harvest/gate_settings.hpp"
 #include "library/c_boundary.hpp"
+#include "library/harvest/checkpoint.hpp"
+#include "library/harvest/cpu_words.hpp"
+#include "library/harvest/gate_settings.hpp"
 
 struct shim_cpus : shim::CpuWords {
   using CpuWords::CpuWords;

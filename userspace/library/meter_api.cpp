@@ -4,10 +4,10 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "counters/meter/region_meter.hpp"
 #include "library/c_boundary.hpp"
-#include "meter/region_meter.hpp"
-#include "pmu/open_counters.hpp"
 #include "shimobserve/meter.h"
+#include "system/pmu/open_counters.hpp"
 
 struct shim_meter {
   explicit shim_meter(std::vector<shim::Event> list) : regions(std::move(list)) {}

@@ -9,9 +9,9 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "host/host_info.hpp"
 #include "library/c_boundary.hpp"
 #include "library/tag_sharing.hpp"
+#include "system/host/host_info.hpp"
 
 namespace shim {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "tags/layout.hpp"
+#include "record/tags/layout.hpp"
 
 struct shim_app_counter {
   shim::tag_abi::Text name;

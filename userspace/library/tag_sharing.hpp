@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "tags/layout.hpp"
+#include "record/tags/layout.hpp"
 
 namespace shim {
 

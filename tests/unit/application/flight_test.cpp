@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
 #include "base/error.hpp"
-#include "flight/capture.hpp"
-#include "flight/history.hpp"
-#include "flight/stall_detector.hpp"
-#include "harvest/checkpoint.hpp"
+#include "library/harvest/checkpoint.hpp"
 #include "model/row_buffer.hpp"
+#include "record/flight/capture.hpp"
+#include "record/flight/history.hpp"
+#include "record/flight/stall_detector.hpp"
 
 namespace shim {
 namespace {

@@ -8,8 +8,8 @@
 #include "base/clock.hpp"
 #include "base/unique_fd.hpp"
 #include "model/row_part.hpp"
-#include "tags/memory_reader.hpp"
-#include "tags/tag_timeline.hpp"
+#include "record/tags/memory_reader.hpp"
+#include "record/tags/tag_timeline.hpp"
 
 namespace shim {
 namespace {

@@ -1,11 +1,11 @@
 #include <gmock/gmock.h>
 
 #include "base/error.hpp"
-#include "pmu/counter_plan.hpp"
-#include "pmu/event.hpp"
-#include "pmu/perf_event.hpp"
-#include "pmu/sibling_counters.hpp"
-#include "pmu/sysfs_pmu.hpp"
+#include "system/pmu/counter_plan.hpp"
+#include "system/pmu/event.hpp"
+#include "system/pmu/perf_event.hpp"
+#include "system/pmu/sibling_counters.hpp"
+#include "system/pmu/sysfs_pmu.hpp"
 #include "unit/fake_root.hpp"
 
 namespace shim {

@@ -8,11 +8,11 @@
 
 #include "base/mapping.hpp"
 #include "model/row.hpp"
-#include "pmu/direct_read.hpp"
-#include "pmu/known_loop.hpp"
-#include "pmu/self_test.hpp"
-#include "pmu/thread_counters.hpp"
 #include "shimobserve/shim.hpp"
+#include "system/pmu/direct_read.hpp"
+#include "system/pmu/known_loop.hpp"
+#include "system/pmu/self_test.hpp"
+#include "system/pmu/thread_counters.hpp"
 
 namespace shim {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "numa/nodes.hpp"
-#include "numa/working_set.hpp"
-#include "stat/lineage.hpp"
-#include "stat/rates.hpp"
+#include "counters/numa/nodes.hpp"
+#include "counters/numa/working_set.hpp"
+#include "counters/stat/lineage.hpp"
+#include "counters/stat/rates.hpp"
 
 namespace shim {
 namespace {

@@ -1,4 +1,4 @@
-#include "doctor/machine_checks.hpp"
+#include "record/doctor/machine_checks.hpp"
 
 #include <gmock/gmock.h>
 

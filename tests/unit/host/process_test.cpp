@@ -6,12 +6,12 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "host/affinity.hpp"
-#include "host/command.hpp"
-#include "host/host_info.hpp"
-#include "host/kernel_names.hpp"
-#include "host/process_watch.hpp"
-#include "host/stop_signals.hpp"
+#include "system/host/affinity.hpp"
+#include "system/host/command.hpp"
+#include "system/host/host_info.hpp"
+#include "system/host/kernel_names.hpp"
+#include "system/host/process_watch.hpp"
+#include "system/host/stop_signals.hpp"
 
 namespace shim {
 namespace {

@@ -1,11 +1,11 @@
-#include "host/topology.hpp"
+#include "system/host/topology.hpp"
 
 #include <gmock/gmock.h>
 
 #include "base/error.hpp"
-#include "host/host_info.hpp"
-#include "host/kernel_names.hpp"
-#include "host/observer_choice.hpp"
+#include "system/host/host_info.hpp"
+#include "system/host/kernel_names.hpp"
+#include "system/host/observer_choice.hpp"
 #include "unit/fake_root.hpp"
 
 namespace shim {

@@ -5,8 +5,8 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "overhead/measure.hpp"
-#include "overhead/overhead_report.hpp"
+#include "record/overhead/measure.hpp"
+#include "record/overhead/overhead_report.hpp"
 #include "unit/fake_root.hpp"
 
 namespace shim {

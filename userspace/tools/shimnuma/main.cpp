@@ -2,14 +2,14 @@
 
 #include <cstdio>
 
+#include "base/cli/flag_values.hpp"
+#include "base/cli/status_line.hpp"
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "cli/flag_values.hpp"
-#include "cli/status_line.hpp"
-#include "numa/probe.hpp"
-#include "numa/probe_output.hpp"
+#include "counters/numa/probe.hpp"
+#include "counters/numa/probe_output.hpp"
 
 namespace shim {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/cli/flag_values.hpp"
 #include "base/text.hpp"
-#include "cli/flag_values.hpp"
-#include "tags/layout.hpp"
+#include "record/tags/layout.hpp"
 
 namespace shim {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "cli/command_line.hpp"
-#include "flight/flight_options.hpp"
-#include "observe/options.hpp"
+#include "base/cli/command_line.hpp"
+#include "record/flight/flight_options.hpp"
+#include "record/session/options.hpp"
 
 namespace shim {
 

@@ -1,8 +1,8 @@
 #include <cstdio>
 
-#include "doctor/diagnosis_report.hpp"
-#include "doctor/doctor.hpp"
-#include "pmu/event.hpp"
+#include "record/doctor/diagnosis_report.hpp"
+#include "record/doctor/doctor.hpp"
+#include "system/pmu/event.hpp"
 #include "tools/shimobserve/overhead_command.hpp"
 #include "tools/shimobserve/record.hpp"
 #include "tools/shimobserve/usage.hpp"

@@ -7,13 +7,13 @@
 #include <future>
 #include <set>
 
-#include "cli/flag_values.hpp"
-#include "cli/status_line.hpp"
-#include "host/affinity.hpp"
-#include "observe/session.hpp"
-#include "overhead/overhead_report.hpp"
-#include "recording/shim_writer.hpp"
-#include "recording/writer.hpp"
+#include "base/cli/flag_values.hpp"
+#include "base/cli/status_line.hpp"
+#include "formats/shim/shim_writer.hpp"
+#include "formats/writer.hpp"
+#include "record/overhead/overhead_report.hpp"
+#include "record/session/session.hpp"
+#include "system/host/affinity.hpp"
 #include "tools/shimobserve/stages.hpp"
 
 namespace shim {

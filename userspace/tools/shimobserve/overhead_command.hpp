@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command_line.hpp"
+#include "base/cli/command_line.hpp"
 
 namespace shim {
 

@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
+#include "formats/writer.hpp"
 #include "model/tee.hpp"
-#include "observe/session.hpp"
-#include "recording/writer.hpp"
+#include "record/session/session.hpp"
+#include "report/top/top_view.hpp"
 #include "tools/shimobserve/stages.hpp"
 #include "tools/shimobserve/target.hpp"
 #include "tools/shimobserve/terminal_output.hpp"
-#include "top/top_view.hpp"
 
 namespace shim {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/cli/flag_values.hpp"
 #include "base/text.hpp"
-#include "cli/flag_values.hpp"
-#include "host/topology.hpp"
+#include "system/host/topology.hpp"
 
 namespace shim {
 namespace {

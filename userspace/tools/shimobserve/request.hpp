@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/command_line.hpp"
-#include "observe/options.hpp"
+#include "base/cli/command_line.hpp"
+#include "record/session/options.hpp"
 #include "tools/shimobserve/application_flags.hpp"
 
 namespace shim {

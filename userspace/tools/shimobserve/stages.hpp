@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "flight/flight_recorder.hpp"
-#include "observe/session.hpp"
-#include "tags/finder.hpp"
-#include "tags/tag_stage.hpp"
+#include "record/flight/flight_recorder.hpp"
+#include "record/session/session.hpp"
+#include "record/tags/finder.hpp"
+#include "record/tags/tag_stage.hpp"
 #include "tools/shimobserve/request.hpp"
 
 namespace shim {

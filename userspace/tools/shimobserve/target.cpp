@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "host/service_manager.hpp"
+#include "system/host/service_manager.hpp"
 
 namespace shim {
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "host/command.hpp"
-#include "host/process_watch.hpp"
-#include "host/stop_signals.hpp"
+#include "system/host/command.hpp"
+#include "system/host/process_watch.hpp"
+#include "system/host/stop_signals.hpp"
 #include "tools/shimobserve/request.hpp"
 
 namespace shim {

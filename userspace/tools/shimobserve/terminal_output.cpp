@@ -4,11 +4,11 @@
 
 #include <cstdio>
 
+#include "base/cli/command_line.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "cli/command_line.hpp"
-#include "report/summary_tables.hpp"
+#include "report/text/summary_tables.hpp"
 
 namespace shim {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "analysis/summary.hpp"
-#include "cli/status_line.hpp"
+#include "base/cli/status_line.hpp"
 #include "model/row_sink.hpp"
 
 namespace shim {

@@ -2,8 +2,8 @@
 #include <deque>
 
 #include "base/text.hpp"
-#include "report/compare_text.hpp"
-#include "report/json_output.hpp"
+#include "report/text/compare_text.hpp"
+#include "report/text/json_output.hpp"
 #include "tools/shimreport/commands.hpp"
 #include "tools/shimreport/input.hpp"
 

@@ -1,7 +1,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "recording/writer.hpp"
-#include "report/perfetto_writer.hpp"
+#include "formats/perfetto/perfetto_writer.hpp"
+#include "formats/writer.hpp"
 #include "tools/shimreport/commands.hpp"
 #include "tools/shimreport/input.hpp"
 

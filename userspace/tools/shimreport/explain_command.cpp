@@ -1,5 +1,5 @@
-#include "report/explain_text.hpp"
-#include "report/json_output.hpp"
+#include "report/text/explain_text.hpp"
+#include "report/text/json_output.hpp"
 #include "tools/shimreport/commands.hpp"
 #include "tools/shimreport/input.hpp"
 

@@ -1,8 +1,8 @@
 #include "base/units.hpp"
-#include "recording/output_file.hpp"
-#include "report/html_page.hpp"
-#include "report/json_output.hpp"
-#include "report/page_timeline.hpp"
+#include "formats/output_file.hpp"
+#include "report/html/html_page.hpp"
+#include "report/html/page_timeline.hpp"
+#include "report/text/json_output.hpp"
 #include "tools/shimreport/commands.hpp"
 #include "tools/shimreport/input.hpp"
 

@@ -8,8 +8,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "recording/csv_fields.hpp"
-#include "report/health_text.hpp"
+#include "formats/csv/csv_fields.hpp"
+#include "report/text/health_text.hpp"
 
 namespace shim {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "analysis/filter.hpp"
 #include "analysis/health.hpp"
-#include "cli/flag_values.hpp"
-#include "cli/status_line.hpp"
-#include "recording/reader.hpp"
+#include "base/cli/flag_values.hpp"
+#include "base/cli/status_line.hpp"
+#include "formats/reader.hpp"
 
 // What the commands share: their flags for choosing rows, and reading a file through them.
 

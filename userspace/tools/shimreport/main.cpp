@@ -1,9 +1,9 @@
 #include <array>
 #include <string_view>
 
+#include "base/cli/command_line.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/command_line.hpp"
 #include "tools/shimreport/commands.hpp"
 
 namespace shim {

@@ -2,9 +2,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "report/health_text.hpp"
-#include "report/json_output.hpp"
-#include "report/summary_tables.hpp"
+#include "report/text/health_text.hpp"
+#include "report/text/json_output.hpp"
+#include "report/text/summary_tables.hpp"
 #include "tools/shimreport/commands.hpp"
 #include "tools/shimreport/input.hpp"
 

@@ -6,15 +6,15 @@
 #include <cstdio>
 #include <limits>
 
+#include "base/cli/command_line.hpp"
 #include "base/clock.hpp"
 #include "base/text.hpp"
-#include "cli/command_line.hpp"
-#include "host/command.hpp"
-#include "host/process_watch.hpp"
-#include "host/stop_signals.hpp"
-#include "pmu/count_text.hpp"
-#include "recording/output_file.hpp"
-#include "stat/process_counters.hpp"
+#include "counters/stat/process_counters.hpp"
+#include "formats/output_file.hpp"
+#include "system/host/command.hpp"
+#include "system/host/process_watch.hpp"
+#include "system/host/stop_signals.hpp"
+#include "system/pmu/count_text.hpp"
 #include "tools/shimstat/options.hpp"
 
 namespace shim {

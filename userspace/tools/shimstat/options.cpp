@@ -4,10 +4,10 @@
 #include <array>
 #include <cstdio>
 
+#include "base/cli/flag_values.hpp"
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/flag_values.hpp"
 
 namespace shim {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "pmu/event.hpp"
-#include "stat/stat_output.hpp"
+#include "counters/stat/stat_output.hpp"
+#include "system/pmu/event.hpp"
 
 namespace shim {
 

@@ -1,0 +1,1 @@
+shim_unit_test(formats shim_formats)

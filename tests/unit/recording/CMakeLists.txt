@@ -1,1 +1,0 @@
-shim_unit_test(recording shim_recording)

@@ -1,1 +1,0 @@
-shim_layer(attribution shim_model)

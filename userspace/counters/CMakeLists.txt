@@ -1,0 +1,1 @@
+shim_add_folders(.)

@@ -1,0 +1,1 @@
+shim_layer(stat shim_pmu shim_host shim_formats)

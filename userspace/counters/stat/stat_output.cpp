@@ -1,0 +1,127 @@
+#include "counters/stat/stat_output.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text_table.hpp"
+#include "base/units.hpp"
+#include "counters/stat/rates.hpp"
+#include "formats/csv/csv_text.hpp"
+#include "system/pmu/count_json.hpp"
+#include "system/pmu/count_text.hpp"
+
+namespace shim {
+namespace {
+
+std::string multiplexing_note(const Count& count) {
+  if (!count.multiplexed()) return {};
+  return fmt::format("(raw {}, running {})", format_count(static_cast<std::int64_t>(count.raw)),
+                     format_share(count));
+}
+
+std::string event_table(const StatReport& report, std::span<const Event> events) {
+  using enum TextTable::Align;
+  TextTable table({{"event", left}, {"count"}, {"mode", left}, {"rate", left}, {"", left}});
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    const Count& count = report.counts[i];
+    table.add_row({events[i].name, format_scaled(events[i], count),
+                   count.counted() ? std::string(name_of(events[i].levels)) : "",
+                   derive_rate(i, events, report.counts, report.duration_ns),
+                   multiplexing_note(count)});
+  }
+  return table.render("  ");
+}
+
+std::string thread_table(const StatReport& report, std::span<const Event> events) {
+  std::vector<TextTable::Heading> headings = {{"tid"}, {"comm", TextTable::Align::left}};
+  for (const Event& event : events) headings.push_back({event.name});
+  headings.push_back({""});
+  TextTable table(headings);
+  bool any_late = false;
+  for (const ThreadCounts& row : report.per_thread) {
+    std::vector<std::string> cells = {row.tid == 0 ? "" : std::to_string(row.tid), row.name};
+    any_late = any_late || row.late;
+    for (std::size_t i = 0; i < events.size(); ++i) {
+      const std::string note = multiplexing_note(row.counts[i]);
+      cells.push_back(format_scaled(events[i], row.counts[i]) + (note.empty() ? "" : " " + note));
+    }
+    if (row.late) cells.emplace_back("*");
+    table.add_row(std::move(cells));
+  }
+  return table.render("  ") +
+         (any_late ? "  * born during the run: what it did before we reached it is unassigned\n"
+                   : "");
+}
+
+std::string report_as_table(const StatReport& report, std::span<const Event> events) {
+  const auto seconds = [](std::int64_t ns) { return static_cast<double>(ns) / 1e9; };
+  const std::string heading =
+      report.is_interval
+          ? fmt::format("{:.3f} s to {:.3f} s", seconds(report.offset_ns),
+                        seconds(report.offset_ns + report.duration_ns))
+          : fmt::format("Total: {}{} thread{} in {}", report.threads_is_exact ? "" : "at least ",
+                        format_count(report.threads), report.threads == 1 ? "" : "s",
+                        format_duration(report.duration_ns));
+  return heading + "\n" + (report.per_thread.empty() ? "" : thread_table(report, events) + "\n") +
+         event_table(report, events);
+}
+
+// `whose` is the scope, threads, tid, comm and late fields.
+std::string count_csv_rows(const StatReport& report, std::string_view whose,
+                           std::span<const Event> events, std::span<const Count> counts) {
+  std::string text;
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    const auto scaled = counts[i].scaled();
+    const std::string numbers =
+        scaled ? fmt::format("{},{},{}", *scaled, counts[i].raw, counts[i].running_share()) : ",,";
+    text += fmt::format("{},{},{},{},{},{},{}\n", report.is_interval ? "interval" : "total",
+                        report.offset_ns, report.duration_ns, whose, name_to_field(events[i].name),
+                        numbers, name_of(events[i].levels));
+  }
+  return text;
+}
+
+std::string report_as_csv(const StatReport& report, std::span<const Event> events) {
+  std::string text;
+  for (const ThreadCounts& row : report.per_thread) {
+    const std::string whose = row.tid == 0 ? "unassigned,,,,"
+                                           : fmt::format("thread,1,{},{},{:d}", row.tid,
+                                                         name_to_field(row.name), row.late);
+    text += count_csv_rows(report, whose, events, row.counts);
+  }
+  return text +
+         count_csv_rows(report, fmt::format("all,{},,,", report.threads), events, report.counts);
+}
+
+std::string report_as_json(const StatReport& report, std::span<const Event> events) {
+  nlohmann::ordered_json object = {{"threads", report.threads}};
+  add_counts(object, events, report.counts);
+  object["span"] = report.is_interval ? "interval" : "total";
+  object["offset_ns"] = report.offset_ns;
+  object["duration_ns"] = report.duration_ns;
+  if (!report.threads_is_exact) object["threads_is_lower_bound"] = true;
+  add_event_notes(object, events, report.counts);
+  for (const ThreadCounts& row : report.per_thread) {
+    if (row.tid == 0) {
+      add_counts(object["unassigned"], events, row.counts);
+      continue;
+    }
+    nlohmann::ordered_json thread = {
+        {"tid", row.tid}, {"comm", valid_utf8(row.name)}, {"late", row.late}};
+    add_counts(thread, events, row.counts);
+    object["per_thread"].push_back(std::move(thread));
+  }
+  return object.dump() + "\n";
+}
+
+}  // namespace
+
+std::string format_report(const StatReport& report, std::span<const Event> events,
+                          StatFormat format, bool is_first) {
+  constexpr const char* kHeader =
+      "span,offset_ns,duration_ns,scope,threads,tid,comm,late,event,count,raw,running,mode\n";
+  if (format == StatFormat::json) return report_as_json(report, events);
+  if (format == StatFormat::csv) return (is_first ? kHeader : "") + report_as_csv(report, events);
+  return (is_first ? "" : "\n") + report_as_table(report, events);
+}
+
+}  // namespace shim

@@ -1,1 +1,0 @@
-shim_layer(doctor shim_host shim_pmu shim_signals)

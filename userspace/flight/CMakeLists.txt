@@ -1,1 +1,0 @@
-shim_layer(flight shim_tags shim_host shim_recording)

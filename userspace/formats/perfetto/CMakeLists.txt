@@ -1,0 +1,1 @@
+shim_layer(perfetto shim_formats shim_analysis)

@@ -1,0 +1,210 @@
+#include "formats/perfetto/perfetto_writer.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/latencies.hpp"
+#include "analysis/tasks.hpp"
+#include "formats/output_file.hpp"
+#include "formats/perfetto/track_events.hpp"
+
+namespace shim {
+namespace {
+
+class PerfettoWriter final : public RowSink {
+ public:
+  explicit PerfettoWriter(const std::string& path) : file_(path) {}
+
+  void begin(const RecordingInfo& info, const NameTable& names) override {
+    names_ = &names;
+    columns_ = info.columns;
+    file_.start();
+  }
+
+  void write(const Row& row) override {
+    const TaskId task = tasks_.of(row);
+    Cpu& cpu = cpu_tracks(row.cpu);
+    cpu.sight.step(row);
+    write_cpu_slice(cpu, row);
+    follow_run(cpu, row, task);
+    write_counters(cpu, row);
+    if (task != kNoTask && row.tid > 0 && row.pid != kNoId)
+      write_thread_slice(row, task, cpu.sight);
+    constexpr std::size_t kFlushBytes = 1 << 20;
+    if (events_.bytes().size() >= kFlushBytes) flush();
+  }
+
+  void finish(const RecordingInfo& /*info*/) override {
+    for (auto& [number, cpu] : cpus_.all()) end_run(cpu);
+    for (Thread& thread : threads_) {
+      if (const auto open = thread.hold.finish()) write_request(thread, *open);
+    }
+    name_tasks();
+    flush();
+  }
+
+ private:
+  using Track = TrackEvents::Track;
+  static constexpr Track kNoTrack = TrackEvents::kNoTrack;
+
+  struct Cpu {
+    Track group = kNoTrack;
+    Track states = kNoTrack;
+    Track runs = kNoTrack;
+    Track wakeups = kNoTrack;
+    std::vector<Track> counters;
+    CpuSight sight;
+    TaskId running = kNoTask;
+    std::int64_t run_start_ns = 0;
+    std::int64_t run_end_ns = 0;
+  };
+  struct Process {
+    Track track = kNoTrack;
+    NameId comm = kNoName;
+  };
+  struct Thread {
+    Track states = kNoTrack;
+    Track tags = kNoTrack;
+    std::int64_t end_ns = 0;
+    TagHold hold;
+  };
+
+  static std::string cpu_name(std::int32_t cpu) { return "CPU " + std::to_string(cpu); }
+
+  Cpu& cpu_tracks(std::int32_t number) {
+    Cpu& cpu = cpus_[number];
+    if (cpu.group == kNoTrack) cpu.group = events_.add_track(cpu_name(number));
+    return cpu;
+  }
+
+  // Made at first use, so that the viewer shows no empty tracks.
+  Track child(Track& track, std::int32_t cpu, const char* what) {
+    if (track == kNoTrack) track = events_.add_track(cpu_name(cpu) + what, cpu_tracks(cpu).group);
+    return track;
+  }
+
+  [[nodiscard]] TrackEvents::Slice slice_of(const Row& row) const {
+    const bool named = row.detail != kNoName && is_call(row.state);
+    return {name_of(row.state),
+            named ? std::string_view((*names_)[row.detail]) : name_of(row.state), row.start_ns,
+            row.end_ns()};
+  }
+
+  void write_cpu_slice(Cpu& cpu, const Row& row) {
+    const bool timed = row.resumed && row.end_reason == EndReason::returned;
+    const bool doubtful = row.quality > Quality::sampled;
+    events_.slice(
+        child(cpu.states, row.cpu, " state"), slice_of(row),
+        {{"detail", kUnknown, is_call(row.state) ? std::string_view() : (*names_)[row.detail]},
+         {"charged_tid", row.charged_tid == kNoId ? kUnknown : row.charged_tid},
+         {"latency_ns",
+          timed && row.call_start_ns != kUnknown ? row.end_ns() - row.call_start_ns : kUnknown},
+         {"runq_ns", row.runq_ns},
+         {"lost_events", row.lost_events},
+         {"quality", kUnknown, doubtful ? name_of(row.quality) : std::string_view()}});
+  }
+
+  void follow_run(Cpu& cpu, const Row& row, TaskId task) {
+    if (task != cpu.running || row.start_ns != cpu.run_end_ns) {
+      end_run(cpu);
+      cpu.running = task;
+      cpu.run_start_ns = row.start_ns;
+      if (task != kNoTask) child(cpu.runs, row.cpu, " task");
+    }
+    cpu.run_end_ns = row.end_ns();
+  }
+
+  void end_run(Cpu& cpu) {
+    if (cpu.running == kNoTask) return;
+    events_.slice(cpu.runs, {"task", describe(tasks_[cpu.running], *names_), cpu.run_start_ns,
+                             cpu.run_end_ns});
+  }
+
+  // A count stands over the row that it was counted in, so a track's values add up to the total.
+  void write_counters(Cpu& cpu, const Row& row) {
+    for (std::size_t i = 0; i < row.values.size(); ++i) {
+      if (row.values[i] == kUnknown) continue;
+      Track& track = grown_to(cpu.counters, i);
+      if (track == kNoTrack) {
+        track = events_.add_counter_track(cpu_name(row.cpu) + " " + columns_[i].name, cpu.group);
+      }
+      const bool level = columns_[i].kind == Column::Kind::application;
+      events_.counter(track, level ? row.end_ns() : row.start_ns, row.values[i]);
+    }
+  }
+
+  void add_thread(Thread& thread, const Row& row) {
+    Process& process = processes_[row.pid];
+    if (process.track == kNoTrack) process.track = events_.describe_process(kNoTrack, row.pid, {});
+    thread.states = events_.describe_thread(kNoTrack, row.pid, row.tid, {});
+  }
+
+  // Perfetto keeps the first name that it is given, and a task's first is its parent's.
+  void name_tasks() {
+    for (TaskId id = 0; id < threads_.size(); ++id) {
+      if (threads_[id].states == kNoTrack) continue;
+      const Task& task = tasks_[id];
+      events_.describe_thread(threads_[id].states, task.pid, task.tid, (*names_)[task.comm]);
+      NameId& comm = processes_[task.pid].comm;
+      if (comm == kNoName || task.tid == task.pid) comm = task.comm;
+    }
+    for (const auto& [pid, process] : processes_) {
+      events_.describe_process(process.track, pid, (*names_)[process.comm]);
+    }
+  }
+
+  void write_thread_slice(const Row& row, TaskId task, const CpuSight& sight) {
+    const std::uint64_t flow = write_wakeup(row);
+    Thread& thread = grown_to(threads_, task);
+    if (thread.states == kNoTrack) add_thread(thread, row);
+    TrackEvents::Slice slice = slice_of(row);
+    // Two CPUs' clocks may differ by a little, and slices that overlap would nest.
+    slice.start_ns = std::max(slice.start_ns, thread.end_ns);
+    slice.end_ns = thread.end_ns = std::max(slice.end_ns, thread.end_ns);
+    slice.ends_flow = flow;
+    events_.slice(thread.states, slice);
+    if (const auto ended = thread.hold.step(row, sight)) write_request(thread, *ended);
+  }
+
+  // On the waker's track if it has one, or else on its CPU's.
+  std::uint64_t write_wakeup(const Row& row) {
+    if (row.runq_ns == kUnknown || row.waker_cpu == kNoId || row.runq_ns > row.start_ns) return 0;
+    const TaskId waker = tasks_.of_tid(row.waker_tid);
+    Track track = waker < threads_.size() ? threads_[waker].states : kNoTrack;
+    if (track == kNoTrack) {
+      track = child(cpu_tracks(row.waker_cpu).wakeups, row.waker_cpu, " wake-ups");
+    }
+    return events_.start_flow(track, "wake", row.start_ns - row.runq_ns);
+  }
+
+  void write_request(Thread& thread, const Request& request) {
+    if (thread.tags == kNoTrack) thread.tags = events_.add_track("tags", thread.states);
+    const std::string tag = std::to_string(request.tag);
+    const std::string_view name =
+        request.name == kNoName ? std::string_view("request") : (*names_)[request.name];
+    events_.slice(thread.tags, {"tag", name, request.start_ns, request.end_ns},
+                  {{"tag", kUnknown, tag}});
+  }
+
+  void flush() {
+    file_.append(events_.bytes());
+    events_.bytes().clear();
+  }
+
+  OutputFile file_;
+  const NameTable* names_ = nullptr;
+  std::vector<Column> columns_;
+  TrackEvents events_;
+  TaskIndex tasks_;
+  PerCpu<Cpu> cpus_;
+  std::vector<Thread> threads_;
+  std::map<std::int32_t, Process> processes_;
+};
+
+}  // namespace
+
+std::unique_ptr<RowSink> open_perfetto_writer(const std::string& path) {
+  return std::make_unique<PerfettoWriter>(path);
+}
+
+}  // namespace shim

@@ -1,0 +1,224 @@
+#include "formats/shim/shim_source.hpp"
+
+#include <fmt/core.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "formats/description.hpp"
+#include "formats/shim/chunk_decoder.hpp"
+#include "formats/shim/shim_format.hpp"
+
+namespace shim {
+namespace {
+
+constexpr std::size_t kMagicSearchBytes = std::size_t{64} << 10;
+constexpr std::size_t kListedDamage = 10;
+
+// The offset of the first magic number in [from, limit), or the file's size.
+std::uint64_t find_chunk_magic(const InputFile& file, std::uint64_t from, std::uint64_t limit) {
+  // The window starts small, or a file full of magic numbers would be read many times over.
+  for (std::size_t window = 64; from < std::min(limit, file.size());
+       from += window, window = std::min(2 * window, kMagicSearchBytes)) {
+    const std::size_t at = file.read_at(from, window + kChunkMagic.size() - 1).find(kChunkMagic);
+    if (at != std::string::npos) return from + at;
+  }
+  return file.size();
+}
+
+class ShimSource final : public RowSource {
+ public:
+  ShimSource(const InputFile& file, NameTable& names) : file_(file), names_(names) {
+    if (load_next_chunk()) return;
+    throw Error(fmt::format("{} has no readable chunk: {}", file.name(), first_problem_),
+                "copy the file again, or record again");
+  }
+
+  [[nodiscard]] const RecordingInfo& info() const override { return info_; }
+  [[nodiscard]] std::int64_t place() const override { return rows_; }
+
+  const Row* next() override {
+    for (;;) {
+      while (rows_left_ == 0) {
+        if (!load_next_chunk()) return nullptr;
+      }
+      try {
+        const Row& row = decoder_->next();
+        --rows_left_;
+        ++rows_;
+        return &row;
+      } catch (const MalformedChunk&) {
+        rows_left_ = 0;
+        ++damaged_chunks_;
+        note_damage(chunk_offset_, offset_, "the rest of its rows are malformed");
+      }
+    }
+  }
+
+  bool conclude(ReadReport& report) override {
+    report.info = last_ ? last_->info : info_;
+    report.cut = cut_;
+    report.damaged_chunks = std::max(damaged_chunks_, damaged_places_);
+    report.missing.insert(report.missing.end(), damage_.begin(), damage_.end());
+    if (damaged_places_ > static_cast<std::int64_t>(kListedDamage)) {
+      report.missing.push_back(fmt::format("{} places are damaged in all", damaged_places_));
+    }
+    if (cut_) report.missing.emplace_back("the file is cut inside a chunk, whose rows are missing");
+    if (last_ && last_->rows > rows_) {
+      report.missing.push_back(fmt::format("{} of {} rows are missing",
+                                           format_count(last_->rows - rows_),
+                                           format_count(last_->rows)));
+    }
+    return report.damaged_chunks > 0;
+  }
+
+ private:
+  bool load_next_chunk() {
+    while (offset_ < file_.size()) {
+      chunk_offset_ = offset_;
+      ends_early_ = false;
+      const std::string problem = load_chunk();
+      if (problem.empty()) return true;
+      if (first_problem_.empty()) first_problem_ = problem;
+      offset_ = find_chunk_magic(file_, offset_ + 1, file_.size());
+      if (ends_early_ && offset_ == file_.size()) {
+        cut_ = true;
+      } else {
+        note_damage(chunk_offset_, offset_, problem);
+      }
+    }
+    return false;
+  }
+
+  // Each of these three gives what is wrong with the chunk at offset_, or nothing.
+  std::string load_chunk() {
+    ChunkHeader header;
+    if (auto problem = read_header(header); !problem.empty()) return problem;
+    if (auto problem = unpack(header); !problem.empty()) return problem;
+    try {
+      decoder_ = std::make_unique<ChunkDecoder>(payload_, names_);
+      take_description(header);
+    } catch (const MalformedChunk&) {
+      return "its contents are malformed";
+    }
+    if (header.sequence > next_sequence_) {
+      damaged_chunks_ += header.sequence - next_sequence_;
+      if (chunk_offset_ == good_until_) note_damage(offset_, offset_, "whole chunks are left out");
+    }
+    next_sequence_ = std::int64_t{header.sequence} + 1;
+    rows_left_ = header.rows;
+    good_until_ = offset_ += sizeof header + header.stored_bytes;
+    return {};
+  }
+
+  std::string read_header(ChunkHeader& header) {
+    const std::string bytes = file_.read_at(offset_, sizeof header);
+    if (!kChunkMagic.starts_with(bytes.substr(0, kChunkMagic.size())))
+      return "no chunk starts here";
+    ends_early_ = bytes.size() < sizeof header;
+    if (ends_early_) return "the file is cut inside a header";
+    std::memcpy(&header, bytes.data(), sizeof header);
+
+    const bool intact = header.header_crc == header_crc_of(header);
+    if (intact && header.version != kShimVersion) {
+      throw Error(fmt::format("{} is in .shim format version {}, and this build reads version {}",
+                              file_.name(), header.version, kShimVersion),
+                  "use the release that recorded it, or a newer one");
+    }
+    if (const auto size = std::max(header.stored_bytes, header.unpacked_bytes);
+        size > kMaxChunkBytes || header.rows > kMaxChunkRows) {
+      return fmt::format("it claims {} bytes and {} rows, beyond the limit of {} MiB and {} rows",
+                         format_count(size), format_count(header.rows), kMaxChunkBytes >> 20,
+                         format_count(kMaxChunkRows));
+    }
+    if (!intact) return "its header's checksum is wrong";
+    if (described_ && header.recording_start_ns != info_.start_ns) {
+      return "it belongs to another recording";
+    }
+    return header.sequence < next_sequence_ ? "it is repeated or out of place" : "";
+  }
+
+  std::string unpack(const ChunkHeader& header) {
+    const std::uint64_t payload_offset = offset_ + sizeof header;
+    ends_early_ = header.stored_bytes > file_.size() - payload_offset;
+    if (ends_early_) return "the file is cut inside a chunk";
+    stored_.resize(header.stored_bytes);
+    file_.read_at(payload_offset, stored_.data(), stored_.size());
+    if (chunk_crc(stored_) != header.payload_crc) {
+      // Bytes may have been dropped, so the next chunk is looked for inside this one. That must
+      // not let nested chunks make the work quadratic.
+      wasted_bytes_ += stored_.size();
+      if (wasted_bytes_ > 2 * file_.size()) offset_ += stored_.size();
+      return "its checksum is wrong";
+    }
+    payload_.resize(header.unpacked_bytes);
+    const std::size_t unpacked = ZSTD_decompressDCtx(
+        decompressor_.get(), payload_.data(), payload_.size(), stored_.data(), stored_.size());
+    if (unpacked == payload_.size()) return {};
+    offset_ += stored_.size();
+    return "it does not unpack";
+  }
+
+  // Every chunk repeats the description; the first good one and the last one matter.
+  void take_description(const ChunkHeader& header) {
+    const bool last = (header.flags & ChunkHeader::kLast) != 0;
+    if (described_ && decoder_->columns() != info_.columns.size()) throw MalformedChunk{};
+    if (described_ && !last) return;
+    auto description = parse_description(decoder_->description());
+    if (!description || description->info.columns.size() != decoder_->columns()) {
+      throw MalformedChunk{};
+    }
+    if (!std::exchange(described_, true)) info_ = description->info;
+    if (last) last_ = std::move(description);
+  }
+
+  void note_damage(std::uint64_t from, std::uint64_t to, std::string_view problem) {
+    if (++damaged_places_ > static_cast<std::int64_t>(kListedDamage)) return;
+    damage_.push_back(fmt::format("damaged chunk at byte {} ({} bytes skipped): {}",
+                                  format_count(static_cast<std::int64_t>(from)),
+                                  format_count(static_cast<std::int64_t>(to - from)), problem));
+  }
+
+  const InputFile& file_;
+  NameTable& names_;
+  std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> decompressor_{ZSTD_createDCtx(),
+                                                                        ZSTD_freeDCtx};
+  RecordingInfo info_;
+  bool described_ = false;
+  std::optional<Description> last_;
+
+  std::uint64_t offset_ = 0;
+  std::uint64_t chunk_offset_ = 0;
+  std::uint64_t good_until_ = 0;
+  std::int64_t next_sequence_ = 0;
+  std::string stored_;
+  std::string payload_;
+  std::unique_ptr<ChunkDecoder> decoder_;
+  std::uint32_t rows_left_ = 0;
+  std::int64_t rows_ = 0;
+
+  bool ends_early_ = false;
+  bool cut_ = false;
+  std::uint64_t wasted_bytes_ = 0;
+  std::int64_t damaged_chunks_ = 0;
+  std::int64_t damaged_places_ = 0;
+  std::string first_problem_;
+  std::vector<std::string> damage_;
+};
+
+}  // namespace
+
+bool looks_like_shim(const InputFile& file) {
+  return find_chunk_magic(file, 0, kMagicSearchBytes) < file.size();
+}
+
+std::unique_ptr<RowSource> open_shim_source(const InputFile& file, NameTable& names) {
+  return std::make_unique<ShimSource>(file, names);
+}
+
+}  // namespace shim

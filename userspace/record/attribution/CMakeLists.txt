@@ -1,0 +1,1 @@
+shim_layer(attribution shim_model shim_abi)

@@ -1,0 +1,1 @@
+shim_layer(doctor shim_host shim_pmu shim_publisher)

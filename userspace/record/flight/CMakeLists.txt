@@ -1,0 +1,1 @@
+shim_layer(flight shim_tags shim_host shim_formats)

@@ -1,0 +1,276 @@
+#include "record/session/session.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "record/session/hook_cost.hpp"
+#include "record/session/sample_collector.hpp"
+#include "record/session/trace_collector.hpp"
+#include "system/host/host_info.hpp"
+#include "system/host/kernel_names.hpp"
+
+namespace shim {
+namespace {
+
+KernelNames host_names() {
+  return {syscall_name, [](int irq) { return irq_name(irq); },
+          [](int vector) { return softirq_name(vector); }};
+}
+
+// A CPU can write 200 bytes a microsecond. Come back before it has filled a quarter of its ring.
+std::int64_t quarter_ring_ns(std::uint64_t ring_bytes) {
+  return static_cast<std::int64_t>(ring_bytes / 4 / 200) * kMicrosecond;
+}
+
+timespec drain_pause(std::uint64_t ring_bytes) {
+  const std::int64_t quarter_ns = quarter_ring_ns(ring_bytes);
+  return to_timespec(std::clamp(quarter_ns, 200 * kMicrosecond, 5 * kMillisecond));
+}
+
+void doze(int wake_fd) {
+  pollfd wake{wake_fd, POLLIN};
+  const timespec pause = to_timespec(Session::kDozeNs);
+  ::ppoll(&wake, 1, &pause, nullptr);
+}
+
+void poll_until_drain(const Session::Control& control, std::uint64_t ring_bytes) {
+  constexpr int kPollsPerCheck = 256;
+  const std::int64_t began_ns = monotonic_ns();
+  const std::int64_t due_ns = began_ns + drain_pause(ring_bytes).tv_nsec;
+  const std::int64_t last_ns = began_ns + std::min(quarter_ring_ns(ring_bytes), 50 * kMillisecond);
+  for (bool goes_on = true; goes_on;) {
+    for (int count = 0; count < kPollsPerCheck; ++count) control.spin_hook->poll();
+    goes_on = monotonic_ns() < (control.is_in_burst() ? std::max(due_ns, last_ns) : due_ns);
+  }
+}
+
+}  // namespace
+
+Session::Session(ObserveOptions options, Messages messages)
+    : options_(std::move(options)),
+      messages_(std::move(messages)),
+      labels_(names_, host_names()),
+      clock_offset_ns_(time_namespace_offset_ns()) {
+  const Topology topology = read_topology();
+  placement_ = place_observer(options_, topology);
+  pin_this_thread({placement_.writer_cpu});
+  if (options_.mode == Mode::sample) {
+    sampler_ = std::make_unique<SamplerThread>(placement_.observer_cpu, options_.events);
+    info_.period_ns = options_.sampling.period_ns;
+  }
+  counters_ = plan_counter_columns(options_, placement_.sibling ? &*placement_.sibling : nullptr,
+                                   sampler_ ? &sampler_->counters() : nullptr);
+  describe_host(info_);
+  info_.mode = options_.mode;
+  info_.signals = options_.signals;
+  info_.cpus = options_.cpus;
+  info_.siblings = shared_cores(topology, options_.cpus);
+  info_.observer_cpu = placement_.observer_cpu;
+  info_.columns = counters_.columns;
+  // First, so that a missing privilege is one line and not one for each event.
+  open_source();
+
+  for (const std::string& problem : counters_.problems) {
+    if (options_.strict) throw Error(problem, "leave the event out, or drop --strict");
+    warn(problem + "; the column stays empty");
+  }
+  messages_.say(fmt::format("{} CPU {} through {}; observer on CPU {}: {}",
+                            sampler_ ? "sampling" : "tracing", format_cpu_list(info_.cpus),
+                            info_.source, placement_.observer_cpu, placement_.reason));
+  if (sampler_ && placement_.observes_itself) {
+    warn(fmt::format("on CPU {} the sampler sees task switches, and otherwise only itself",
+                     placement_.observer_cpu));
+  }
+}
+
+Session::~Session() = default;
+
+void Session::open_source() {
+  const HookCost hook_cost;
+  std::vector<std::string> passed_over;
+  publisher_ = open_publisher(options_.source,
+                              {options_.cpus, options_.mode, options_.signals, counters_.published,
+                               counters_.attrs, options_.buffer_bytes, options_.tick_ns},
+                              &passed_over);
+  info_.source = name_of(publisher_->source());
+  for (const std::string& cause : passed_over) messages_.say("not using the module: " + cause);
+  // On an observed CPU the stamp is in the measurement already.
+  if (options_.signals.syscall) {
+    info_.hook_cost_ns = hook_cost.estimate_ns(!sampler_ && !placement_.observes_itself);
+  }
+}
+
+void Session::warn(const std::string& message) {
+  if (std::ranges::find(info_.warnings, message) != info_.warnings.end()) return;
+  info_.warnings.push_back(message);
+  messages_.warn(message);
+}
+
+void Session::lose(const std::string& message) {
+  spoiled_ = true;
+  warn(message);
+}
+
+void Session::start_collector(RowSink& sink, SpinHook* hook) {
+  const TimelineSettings settings{
+      &sink,           &labels_, options_.signals, counters_.published, info_.columns.size(),
+      clock_offset_ns_};
+  if (sampler_) {
+    const SampleLoop::Setup loop{.published_counters = counters_.published,
+                                 .follow_syscalls = options_.signals.syscall,
+                                 .options = options_.sampling,
+                                 .counters = &sampler_->counters(),
+                                 .sibling = placement_.sibling ? &*placement_.sibling : nullptr,
+                                 .hook = hook};
+    collector_ =
+        std::make_unique<SampleCollector>(*publisher_, info_.cpus, settings, loop, *sampler_);
+  } else {
+    collector_ = std::make_unique<TraceCollector>(*publisher_, info_.cpus, settings);
+  }
+  std::int64_t first_ns = RingMerge::kNoLimit;
+  for (std::size_t i = 0; i < info_.cpus.size(); ++i) {
+    first_ns = std::min(first_ns, collector_->timeline(i).open_ns());
+  }
+  info_.start_ns = first_ns + clock_offset_ns_;
+}
+
+// A CPU that was offline at `as_of_ns` has been so since about its last record.
+void Session::mark_offline(const CpuList& online, std::int64_t as_of_ns) {
+  for (std::size_t i = 0; i < info_.cpus.size(); ++i) {
+    if (contains(online, info_.cpus[i])) continue;
+    if (collector_->timeline(i).open_ns() <= as_of_ns) collector_->timeline(i).set_offline();
+  }
+  if (!contains(online, placement_.observer_cpu)) {
+    warn(fmt::format("the observer's CPU {} went offline; it may now run on an observed one",
+                     placement_.observer_cpu));
+  }
+}
+
+void Session::collect(RowSink& sink, const Control& control) {
+  constexpr std::int64_t kHotplugCheckNs = 50 * kMillisecond;
+  const timespec pause = drain_pause(publisher_->ring_bytes());
+  constexpr std::int64_t kFewRows = 500;
+  const bool has_room_to_doze = !sampler_ && quarter_ring_ns(publisher_->ring_bytes()) >= kDozeNs;
+  std::int64_t checked_ns = kernel_now_ns();
+  while (!control.should_stop()) {
+    if (std::exchange(cut_wanted_, false)) {
+      for (const int cpu : info_.cpus) publisher_->cut(cpu);
+    }
+    const bool check = kernel_now_ns() - checked_ns > kHotplugCheckNs;
+    const CpuList online = check ? online_cpus() : CpuList{};
+    const std::int64_t now_ns = kernel_now_ns();
+    const std::int64_t rows_before = tally().rows;
+    const Collector::Progress progress = collector_->drain(now_ns);
+    if (check && !progress.behind) {
+      mark_offline(online, now_ns);
+      checked_ns = now_ns;
+    }
+    sink.advance(std::max(info_.start_ns, progress.reached_ns + clock_offset_ns_));
+    if (progress.behind) continue;
+    if (!sampler_ && control.wants_polling()) {
+      poll_until_drain(control, publisher_->ring_bytes());
+    } else {
+      const std::int64_t fresh_rows = tally().rows - rows_before;
+      ::nanosleep(&pause, nullptr);
+      if (has_room_to_doze && fresh_rows < kFewRows && control.may_doze()) doze(control.wake_fd);
+    }
+  }
+}
+
+void Session::end_rows() {
+  CpuList online = online_cpus();
+  for (const int cpu : info_.cpus) {
+    if (!publisher_->cut(cpu)) std::erase(online, cpu);
+  }
+  const std::int64_t cut_ns = kernel_now_ns();
+  collector_->finish();
+  mark_offline(online, cut_ns);
+  std::int64_t end_ns = 0;
+  for (std::size_t i = 0; i < info_.cpus.size(); ++i) {
+    Timeline& timeline = collector_->timeline(i);
+    if (timeline.offline() && timeline.open_ns() < cut_ns) {
+      timeline.describe();
+      timeline.close(cut_ns);
+    }
+    end_ns = std::max(end_ns, timeline.open_ns());
+  }
+  info_.end_ns = end_ns + clock_offset_ns_;
+}
+
+std::int64_t Session::unplaced_lost_events() const {
+  return std::max<std::int64_t>(publisher_->skipped_hooks() - collector_->placed_skips(), 0);
+}
+
+void Session::report_losses() {
+  info_.unplaced_lost_events = unplaced_lost_events();
+  const Tally total = tally();
+  if (const std::int64_t skipped = total.skipped_events + info_.unplaced_lost_events) {
+    lose(
+        fmt::format("lost {} events because the kernel skipped BPF hooks, as it does while another "
+                    "run of one is preempted; the module does not lose these",
+                    format_count(skipped)));
+  }
+  if (const std::int64_t overrun = total.lost_events - total.skipped_events) {
+    lose(
+        fmt::format("lost {} events, shown as `lost` rows; use a larger --buffer, write a .shim "
+                    "file, or record fewer --signals",
+                    format_count(overrun)));
+  }
+  for (std::size_t i = 0; i < info_.cpus.size(); ++i) {
+    if (!collector_->timeline(i).tally().went_offline) continue;
+    const bool had_hooks = options_.signals.fault || options_.tick_ns != 0;
+    lose(fmt::format("CPU {} went offline; that time is on `lost` rows{}", info_.cpus[i],
+                     had_hooks ? ", and its faults and ticks are not recorded from then on" : ""));
+  }
+  for (std::size_t column = 0; column < counters_.published; ++column) {
+    CpuList cpus;
+    for (std::size_t i = 0; i < info_.cpus.size(); ++i) {
+      const bool unread = (collector_->timeline(i).tally().unread_counters >> column & 1) != 0;
+      if (unread && counters_.attrs[i * counters_.published + column])
+        cpus.push_back(info_.cpus[i]);
+    }
+    if (cpus.empty()) continue;
+    lose(
+        fmt::format("{} had no counter on CPU {} for some or all of the run, and is empty there; "
+                    "count fewer events at once, or stop whatever else holds counters",
+                    info_.columns[column].name, format_cpu_list(cpus)));
+  }
+}
+
+void Session::run(RowSink& sink, const Control& control) {
+  start_collector(sink, control.spin_hook);
+  sink.begin(info_, names_);
+  control.started();
+  collect(sink, control);
+  end_rows();
+  report_losses();
+  info_.complete = true;
+  sink.finish(info_);
+  if (options_.strict && spoiled_) {
+    throw Error("--strict: the recording is not whole", "see the warnings above");
+  }
+}
+
+Tally Session::tally() const {
+  Tally total;
+  for (std::size_t i = 0; i < info_.cpus.size(); ++i) {
+    total.rows += collector_->timeline(i).tally().rows;
+    total.lost_events += collector_->timeline(i).tally().lost_events;
+    total.skipped_events += collector_->timeline(i).tally().skipped_events;
+  }
+  return total;
+}
+
+std::vector<Row> Session::open_rows(std::int64_t now_ns) {
+  std::vector<Row> rows;
+  rows.reserve(info_.cpus.size());
+  for (std::size_t i = 0; i < info_.cpus.size(); ++i) {
+    rows.push_back(collector_->open_row(i, now_ns - clock_offset_ns_));
+  }
+  return rows;
+}
+
+}  // namespace shim

@@ -1,0 +1,33 @@
+#include "record/session/trace_collector.hpp"
+
+namespace shim {
+
+TraceCollector::TraceCollector(const Publisher& publisher, const CpuList& cpus,
+                               const TimelineSettings& settings)
+    : publisher_(&publisher), merge_(publisher, cpus, settings.counter_count) {
+  cpus_.reserve(cpus.size());
+  for (const int cpu : cpus) {
+    cpus_.emplace_back(settings, cpu, skipped_);
+    merge_.start(cpus_.size() - 1, cpus_.back().timeline());
+  }
+}
+
+std::int64_t TraceCollector::run(std::int64_t until_ns, std::int64_t budget) {
+  // The time was taken before these heads. So if a task's arrival on one CPU is in reach, its
+  // departure from another is too; and so is the skip behind any unpaired record.
+  merge_.include_all();
+  skipped_.total = publisher_->skipped_hooks();
+  return merge_.run(until_ns, budget, [this](std::size_t index, const Transition& transition) {
+    cpus_[index].take(transition);
+  });
+}
+
+Collector::Progress TraceCollector::drain(std::int64_t now_ns) {
+  constexpr std::int64_t kBudget = 100'000;  // some tens of milliseconds
+  const std::int64_t reached_ns = run(now_ns, kBudget);
+  return {reached_ns, reached_ns < now_ns};
+}
+
+void TraceCollector::finish() { run(RingMerge::kNoLimit, RingMerge::kNoLimit); }
+
+}  // namespace shim

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "record/tags/tag_timeline.hpp"
+
+namespace shim {
+
+struct LongRequest {
+  std::int32_t pid = kNoId;
+  std::int32_t tid = kNoId;
+  NameId comm = kNoName;
+  Hold hold;
+};
+
+// A call of shim_flight_trigger.
+struct TriggerCall {
+  std::int32_t pid = kNoId;
+  std::int64_t time_ns = 0;
+};
+
+// What tagged processes say that rows do not: a request goes on while its thread is off the CPU.
+class ApplicationView {
+ public:
+  virtual ~ApplicationView() = default;
+
+  // From now on, requests that last at least this long are reported.
+  virtual void watch_requests(std::int64_t least_ns) = 0;
+  // Those that have ended since the last call, and those that are still going on.
+  virtual std::vector<LongRequest> take_long_requests() = 0;
+  virtual std::vector<TriggerCall> take_trigger_calls() = 0;
+
+  // For a file of one recent stretch: the tags that passed unseen in it, to within a millisecond at
+  // each end, and the warnings so far.
+  [[nodiscard]] virtual std::int64_t unseen_tags_within(std::int64_t start_ns,
+                                                        std::int64_t end_ns) const = 0;
+  [[nodiscard]] virtual const std::vector<std::string>& warnings() const = 0;
+};
+
+}  // namespace shim

@@ -1,0 +1,274 @@
+#include "record/tags/tag_stage.hpp"
+
+#include <fmt/core.h>
+
+#include "base/clock.hpp"
+#include "base/units.hpp"
+#include "model/row_part.hpp"
+
+namespace shim {
+namespace {
+
+// How long, and for how many rows, the columns wait for a command's counters.
+constexpr std::int64_t kColumnWaitNs = 200 * kMillisecond;
+constexpr std::size_t kColumnWaitRows = 50'000;
+constexpr std::size_t kMostColumns = 64;
+
+constexpr std::int64_t kTidyPeriodNs = 50 * kMillisecond;
+// With this many changes waiting for their rows, it is worth an IPI to end those rows.
+constexpr std::size_t kCutBacklog = 1 << 15;
+// Without a live view, no row is taken to stay open for longer.
+constexpr std::int64_t kLongestRowNs = 2 * kSecond;
+constexpr std::int64_t kMostUnseen = std::int64_t{1} << 60;
+constexpr std::int64_t kUnseenMemory = 1 << 14;
+constexpr std::int64_t kBurstSpacingNs = kMicrosecond;
+// Longer than an interrupt, which would otherwise seem to end a burst.
+constexpr std::int64_t kBurstCheckNs = 500 * kMicrosecond;
+constexpr unsigned kStepsBetweenPolls = 4;
+
+}  // namespace
+
+TagStage::TagStage(TagOptions options, Finder& finder, NameTable& names, RowSink& next)
+    : options_(std::move(options)),
+      names_(names),
+      next_(next),
+      tracker_(finder, options_.can_poll, rules_, names, [this](const std::string& message) {
+        warnings_.push_back(message);
+        if (options_.warn) options_.warn(message);
+      }) {}
+
+void TagStage::begin(const RecordingInfo& info, const NameTable& /*names*/) {
+  rules_.is_sampled = info.mode == Mode::sample;
+  if (info.period_ns != kUnknown) rules_.sharp_ns = std::max(rules_.sharp_ns, 2 * info.period_ns);
+  unbegun_ = info;
+  released_ns_ = info.start_ns;
+  tracker_.read();
+  if (!options_.expects_command) begin_next();
+}
+
+void TagStage::begin_next() {
+  const auto add = [&](const std::string& name) {
+    if (name.empty() || std::ranges::count(counters_, name) != 0) return;
+    counters_.push_back(name);
+  };
+  std::ranges::for_each(options_.counters, add);
+  for (const auto& [pid, process] : tracker_.processes()) {
+    for (const std::string& name : process.counter_names()) {
+      if (counters_.size() < kMostColumns) add(name);
+    }
+  }
+  if (const auto info = std::exchange(unbegun_, std::nullopt)) {
+    next_.begin(with_our_columns(*info), names_);
+  }
+}
+
+RecordingInfo TagStage::with_our_columns(RecordingInfo info) const {
+  for (const std::string& name : counters_) {
+    info.columns.push_back({"app." + name, Column::Kind::application, "application"});
+  }
+  return info;
+}
+
+void TagStage::check_for_new_counters() {
+  for (const auto& [pid, process] : tracker_.processes()) {
+    for (const std::string& name : process.counter_names()) {
+      if (name.empty() || std::ranges::count(counters_, name) != 0) continue;
+      tracker_.warn_once(
+          fmt::format("the counter {0} appeared after the columns were fixed, and is not recorded; "
+                      "add --app-counters {0}",
+                      name));
+    }
+  }
+}
+
+bool TagStage::is_in_burst() {
+  std::size_t sightings = 0;
+  bool has_room = true;
+  for (const auto& watch : tracker_.watches()) {
+    sightings += watch->waiting();
+    has_room = has_room && watch->waiting() < watch->capacity() / 4 * 3;
+  }
+  const std::int64_t now_ns = monotonic_ns();
+  if (now_ns - counted_ns_ < kBurstCheckNs) return is_flooded_ && has_room;
+  const auto fresh = static_cast<std::int64_t>(sightings - std::exchange(sightings_, sightings));
+  is_flooded_ = fresh * kBurstSpacingNs > now_ns - std::exchange(counted_ns_, now_ns);
+  return is_flooded_ && has_room;
+}
+
+// The drain shares its CPU with the polling, and would otherwise be one long absence. In a flood,
+// though, each poll makes more work than the drain has done since the last.
+void TagStage::poll_now_and_then() {
+  if (is_flooded_) return;
+  if (!options_.is_polled_elsewhere && ++steps_ % kStepsBetweenPolls == 0) tracker_.poller().poll();
+}
+
+void TagStage::write(const Row& row) {
+  tracker_.note(row);
+  const auto is_holding = [&] {
+    return unbegun_ || !held_.empty() || !tracker_.processes().empty();
+  };
+  // A process rings before it sets its first tag.
+  if (row.end_ns() > admitted_ns_ && !is_holding()) {
+    admitted_ns_ = monotonic_ns();
+    tracker_.admit();
+  }
+  if (is_holding()) {
+    held_.push_back(row);
+    poll_now_and_then();
+  } else if (counters_.empty()) {
+    next_.write(row);
+  } else {
+    release(row);
+  }
+}
+
+void TagStage::advance(std::int64_t now_ns) {
+  tracker_.look_around(now_ns);
+  // A change that was known at the last drain has its whole window in the rows that we have now.
+  const std::int64_t until_ns =
+      std::min(now_ns, std::exchange(known_until_ns_, tracker_.read()) - rules_.sharp_ns);
+  if (unbegun_) {
+    if (now_ns - unbegun_->start_ns < kColumnWaitNs && held_.size() < kColumnWaitRows) return;
+    begin_next();
+  }
+  const bool is_tagged = !tracker_.processes().empty();
+  preview_rows();
+  release_rows(is_tagged ? until_ns : now_ns);
+  released_ns_ = std::max(released_ns_, is_tagged ? until_ns : now_ns);
+  tidy(now_ns);
+  sightings_ = 0;
+  next_.advance(released_ns_);
+}
+
+void TagStage::finish(const RecordingInfo& info) {
+  tracker_.read();
+  for (auto& [pid, process] : tracker_.processes()) process.detach();
+  if (unbegun_) begin_next();
+  check_for_new_counters();
+  preview_rows();
+  release_rows(std::numeric_limits<std::int64_t>::max());
+  if (unseen_ > 0 && options_.can_poll) {
+    tracker_.warn_once(
+        fmt::format("{} tags passed unseen; give the observer a quieter CPU, or use --tags stamp",
+                    format_count(unseen_)));
+  }
+  RecordingInfo ours = with_our_columns(info);
+  ours.unseen_tags += unseen_;
+  ours.warnings.insert(ours.warnings.end(), warnings_.begin(), warnings_.end());
+  next_.finish(ours);
+}
+
+TaggedProcess* TagStage::process_of(const Row& row) {
+  const auto found = tracker_.processes().find(row.pid);
+  return found == tracker_.processes().end() ? nullptr : &found->second;
+}
+
+void TagStage::preview_rows() {
+  for (auto& [pid, process] : tracker_.processes()) process.forget_previews();
+  for (std::size_t index = 0; index < held_.size(); ++index) {
+    const Row row = held_[index];
+    TaggedProcess* process = process_of(row);
+    TagTimeline* timeline = process != nullptr ? process->timeline(row) : nullptr;
+    if (timeline != nullptr) timeline->preview(row);
+    poll_now_and_then();
+  }
+}
+
+// Picking by end keeps each CPU's and each task's rows in order.
+void TagStage::release_rows(std::int64_t until_ns) {
+  still_held_.clear();
+  for (std::size_t index = 0; index < held_.size(); ++index) {
+    const Row row = held_[index];
+    if (row.end_ns() <= until_ns) {
+      release(row);
+    } else {
+      still_held_.push_back(row);
+      poll_now_and_then();
+    }
+  }
+  std::swap(held_, still_held_);
+}
+
+void TagStage::release(const Row& row) {
+  TaggedProcess* process = process_of(row);
+  TagTimeline* timeline = process != nullptr ? process->timeline(row) : nullptr;
+  pieces_.clear();
+  if (timeline != nullptr) {
+    count_unseen(timeline->divide(row, pieces_), row.end_ns());
+  } else {
+    pieces_.push_back({row.end_ns()});
+  }
+  std::int64_t start_ns = row.start_ns;
+  for (const TagPiece& piece : pieces_) {
+    Row part = row_part(row, std::exchange(start_ns, piece.end_ns), piece.end_ns, values_);
+    part.tag = piece.tag;
+    part.tag_name = piece.name;
+    if (piece.is_doubtful) mark_estimated(part);
+    for (const std::string& name : counters_) {
+      values_.push_back(process != nullptr ? process->counter_at(name, piece.end_ns) : kUnknown);
+    }
+    part.values = values_;
+    next_.write(part);
+    poll_now_and_then();
+  }
+}
+
+void TagStage::count_unseen(std::int64_t count, std::int64_t time_ns) {
+  if (count == 0) return;
+  // A process can claim any number, and readers refuse a total that they could not add to.
+  unseen_ = std::min(unseen_ + count, kMostUnseen);
+  std::int64_t& recent = recently_unseen_[time_ns / kMillisecond];
+  recent = std::min(recent + count, kMostUnseen / kUnseenMemory);
+  if (std::ssize(recently_unseen_) > kUnseenMemory)
+    recently_unseen_.erase(recently_unseen_.begin());
+}
+
+std::int64_t TagStage::unseen_tags_within(std::int64_t start_ns, std::int64_t end_ns) const {
+  std::int64_t count = 0;
+  for (auto entry = recently_unseen_.lower_bound(start_ns / kMillisecond);
+       entry != recently_unseen_.end() && entry->first <= end_ns / kMillisecond; ++entry) {
+    count += entry->second;
+  }
+  return count;
+}
+
+void TagStage::tidy(std::int64_t now_ns) {
+  const auto is_behind = [&] {
+    return std::ranges::any_of(tracker_.processes(), [](const auto& entry) {
+      return entry.second.backlog() > kCutBacklog;
+    });
+  };
+  if (now_ns - tidied_ns_ < kTidyPeriodNs && !is_behind()) return;
+  tidied_ns_ = now_ns;
+  check_for_new_counters();
+  bool has_open_row = false;
+  for (const Row& row : live_ != nullptr ? live_->open_rows(now_ns) : std::vector<Row>{}) {
+    tracker_.note(row);
+    TaggedProcess* process = process_of(row);
+    TagTimeline* timeline = process != nullptr ? process->timeline(row) : nullptr;
+    if (timeline == nullptr) continue;
+    timeline->preview(row);
+    has_open_row = has_open_row || row.duration_ns > kTidyPeriodNs / 10;
+  }
+  for (auto& [pid, process] : tracker_.processes()) {
+    process.skip_to(live_ != nullptr ? released_ns_ : released_ns_ - kLongestRowNs);
+  }
+  if (has_open_row && is_behind()) live_->cut();
+}
+
+std::vector<LongRequest> TagStage::take_long_requests() {
+  std::vector<LongRequest> requests;
+  if (rules_.long_hold_ns == TimelineRules{}.long_hold_ns) return requests;
+  for (auto& [pid, process] : tracker_.processes()) process.take_long_requests(requests);
+  return requests;
+}
+
+std::vector<TriggerCall> TagStage::take_trigger_calls() {
+  std::vector<TriggerCall> calls;
+  for (auto& [pid, process] : tracker_.processes()) {
+    if (const auto time_ns = process.take_trigger()) calls.push_back({pid, *time_ns});
+  }
+  return calls;
+}
+
+}  // namespace shim

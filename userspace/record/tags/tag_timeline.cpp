@@ -1,0 +1,172 @@
+#include "record/tags/tag_timeline.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+
+namespace shim {
+namespace {
+
+// How long a hold that has ended waits for a row to show that it was on an observed CPU.
+constexpr std::int64_t kHoldPatienceNs = 300 * kMillisecond;
+constexpr std::size_t kMostLongHolds = 64;
+
+}  // namespace
+
+bool TagTimeline::may_change_in(const Row& row) const {
+  return rules_->is_sampled || row.state == State::user || row.state == State::running;
+}
+
+bool TagTimeline::is_blind(const TagChange& change, std::uint64_t tag_before) const {
+  if (change.calls == 1 && change.tag == tag_before) return false;
+  return change.latest_ns - change.earliest_ns > rules_->sharp_ns ||
+         (change.missed > 0 && change.tag != tag_before);
+}
+
+void TagTimeline::add(TagChange change, bool must_merge) {
+  change.earliest_ns = last_earliest_ns_ = std::max(change.earliest_ns, last_earliest_ns_);
+  change.latest_ns = std::max(change.latest_ns, change.earliest_ns);
+  track_hold(change);
+  if (must_merge && !changes_.empty()) {
+    const TagChange& before = changes_.back();
+    change.earliest_ns = before.earliest_ns;
+    change.calls += before.calls;
+    change.missed += before.missed + (before.tag != 0 ? 1 : 0);
+    changes_.pop_back();
+  }
+  changes_.push_back(change);
+}
+
+void TagTimeline::track_hold(const TagChange& change) {
+  if (change.tag == hold_.tag && !is_blind(change, hold_.tag)) return;
+  if (hold_.tag != 0 && change.earliest_ns - hold_.start_ns >= rules_->long_hold_ns &&
+      long_holds_.size() < kMostLongHolds) {
+    hold_.end_ns = change.earliest_ns;
+    hold_.is_over = true;
+    long_holds_.push_back(hold_);
+  }
+  hold_ = {change.latest_ns, 0,     change.tag,
+           change.name,      false, change.latest_ns - change.earliest_ns};
+}
+
+void TagTimeline::take_long_holds(std::int64_t now_ns, std::vector<Hold>& holds) {
+  // The thread may have left the CPU before we saw the tag that it had set.
+  const auto was_seen = [&](const Hold& hold) {
+    return previewed_until_ns_ > hold.start_ns - hold.unwatched_ns - kHoldPatienceNs;
+  };
+  std::erase_if(long_holds_, [&](const Hold& hold) {
+    if (was_seen(hold)) holds.push_back(hold);
+    return was_seen(hold) || now_ns - hold.end_ns > kHoldPatienceNs;
+  });
+  if (hold_.tag != 0 && now_ns - hold_.start_ns >= rules_->long_hold_ns && was_seen(hold_)) {
+    holds.emplace_back(hold_).end_ns = now_ns;
+  }
+}
+
+void TagTimeline::forget_previews() {
+  user_spans_.clear();
+  first_user_span_ = 0;
+  previewed_from_ns_ = kNever;
+}
+
+void TagTimeline::preview(const Row& row) {
+  previewed_from_ns_ = std::min(previewed_from_ns_, row.start_ns);
+  previewed_until_ns_ = std::max(previewed_until_ns_, row.end_ns());
+  if (!user_spans_.empty() && user_spans_.back().end_ns == kNever) user_spans_.pop_back();
+  if (may_change_in(row)) user_spans_.push_back({row.start_ns, row.end_ns()});
+  if (!leaves_cpu(row.end_reason)) user_spans_.push_back({row.end_ns(), kNever});
+}
+
+// The moment by which that share of the user time in the change's window has passed.
+std::int64_t TagTimeline::user_time_point(const TagChange& change, double share) {
+  while (first_user_span_ < user_spans_.size() &&
+         user_spans_[first_user_span_].end_ns <= change.earliest_ns) {
+    ++first_user_span_;
+  }
+  const auto clipped = [&](std::size_t index) {
+    return Span{std::max(user_spans_[index].start_ns, change.earliest_ns),
+                std::min(user_spans_[index].end_ns, change.latest_ns)};
+  };
+  std::size_t end = first_user_span_;
+  std::int64_t total_ns = 0;
+  for (; end < user_spans_.size() && user_spans_[end].start_ns < change.latest_ns; ++end) {
+    total_ns += clipped(end).end_ns - clipped(end).start_ns;
+  }
+  auto left_ns = static_cast<std::int64_t>(static_cast<double>(total_ns) * share);
+  for (std::size_t index = first_user_span_; index < end; ++index) {
+    const Span span = clipped(index);
+    if (left_ns < span.end_ns - span.start_ns) return span.start_ns + left_ns;
+    left_ns -= span.end_ns - span.start_ns;
+  }
+  // No user time. A store is seen a little after it was made; or it was made on another CPU.
+  const bool is_sharp = change.latest_ns - change.earliest_ns <= rules_->sharp_ns;
+  return is_sharp ? change.earliest_ns : change.latest_ns;
+}
+
+void TagTimeline::place(const TagChange& change, bool is_in_sight) {
+  const std::uint64_t tag_before = cuts_.empty() ? current_.tag : cuts_.back().tag;
+  const bool blind = is_blind(change, tag_before);
+  if (change.tag == tag_before && !blind) return;
+  if (change.latest_ns > change.earliest_ns) {
+    doubts_.push_back({{change.earliest_ns, change.latest_ns}, blind});
+  }
+  // Calls are taken to be evenly spread. The time between the first and the last goes to neither
+  // tag, or requests would seem as long as the observer's absence.
+  const double first_share = blind ? 1 / static_cast<double>(change.calls + 1) : 0.5;
+  if (first_share < 0.5) add_cut({user_time_point(change, first_share)});
+  add_cut({user_time_point(change, 1 - first_share), change.tag, change.name,
+           is_in_sight && change.tag != 0});
+}
+
+void TagTimeline::add_cut(Cut cut) {
+  cut.at_ns = std::max(cut.at_ns, cuts_.empty() ? current_.at_ns : cuts_.back().at_ns);
+  cuts_.push_back(cut);
+}
+
+std::int64_t TagTimeline::divide(const Row& row, std::vector<TagPiece>& pieces) {
+  const bool is_user = may_change_in(row);
+  std::int64_t unseen = 0;
+  std::int64_t start_ns = row.start_ns;
+  for (;;) {
+    // One at a time, so that a long row with a million changes needs no more room than a short one.
+    while (cuts_.empty() && !changes_.empty() && changes_.front().earliest_ns < row.end_ns()) {
+      const bool is_in_sight = changes_.front().latest_ns >= row.start_ns - rules_->sharp_ns;
+      if (is_in_sight) unseen += changes_.front().missed;
+      place(changes_.front(), is_in_sight);
+      changes_.pop_front();
+    }
+    if (cuts_.empty() || cuts_.front().at_ns >= row.end_ns()) break;
+    if (is_user && cuts_.front().at_ns > start_ns) {
+      add_piece({start_ns, cuts_.front().at_ns}, is_user, pieces);
+      start_ns = cuts_.front().at_ns;
+    }
+    unseen += current_.needs_showing ? 1 : 0;
+    current_ = cuts_.front();
+    cuts_.pop_front();
+  }
+  add_piece({start_ns, row.end_ns()}, is_user, pieces);
+  return unseen;
+}
+
+void TagTimeline::add_piece(Span span, bool is_user, std::vector<TagPiece>& pieces) {
+  while (!doubts_.empty() && doubts_.front().span.end_ns <= span.start_ns) doubts_.pop_front();
+  const bool is_doubtful = std::ranges::any_of(doubts_, [&](const Doubt& doubt) {
+    if (doubt.is_blind) return doubt.span.start_ns < span.end_ns;
+    return !is_user && doubt.span.start_ns < span.start_ns && span.end_ns < doubt.span.end_ns;
+  });
+  pieces.push_back({span.end_ns, current_.tag, current_.name, is_doubtful});
+  current_.needs_showing = false;
+}
+
+void TagTimeline::skip_to(std::int64_t time_ns) {
+  time_ns = std::min(time_ns, previewed_from_ns_) - rules_->sharp_ns;
+  for (; !cuts_.empty() && cuts_.front().at_ns < time_ns; cuts_.pop_front()) {
+    current_ = cuts_.front();
+  }
+  if (!cuts_.empty()) return;
+  for (; !changes_.empty() && changes_.front().latest_ns < time_ns; changes_.pop_front()) {
+    current_ = {changes_.front().latest_ns, changes_.front().tag, changes_.front().name};
+  }
+}
+
+}  // namespace shim

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "model/names.hpp"
+#include "record/tags/application_view.hpp"
+#include "record/tags/memory_reader.hpp"
+#include "record/tags/tag_timeline.hpp"
+
+namespace shim {
+
+// All that is known of one pid's tags and counters, through any number of execs.
+class TaggedProcess {
+ public:
+  TaggedProcess(pid_t pid, const TimelineRules& rules, NameTable& names)
+      : pid_(pid), rules_(rules), names_(names) {}
+
+  // Starts on this memory, in place of any earlier. If it is older than `watched_since_ns`, the
+  // tags that it has had so far are no loss.
+  void attach(std::shared_ptr<TagMemory> memory, std::int64_t clock_offset_ns,
+              std::int64_t watched_since_ns);
+  // Reads the memory for the last time. What it has given stays, for rows that are yet to come.
+  void detach();
+  void read();
+
+  // Null once detached.
+  [[nodiscard]] MemoryReader* reader() { return reader_ ? &*reader_ : nullptr; }
+  // When it was last attached or detached.
+  [[nodiscard]] std::int64_t since_ns() const { return since_ns_; }
+
+  // The timeline for a row of this process, or null. The kernel gave the row its ids, so a process
+  // that lies about its tids can mislabel only its own threads.
+  TagTimeline* timeline(const Row& row);
+  void forget_previews();
+  // Drops what no row will ask for, given that every row that began before `time_ns` has been
+  // divided or previewed.
+  void skip_to(std::int64_t time_ns);
+  [[nodiscard]] std::size_t backlog() const { return backlog_; }
+  void take_long_requests(std::vector<LongRequest>& requests);
+
+  // When it last called shim_flight_trigger, if it has since the last call of this.
+  std::optional<std::int64_t> take_trigger() { return std::exchange(trigger_ns_, std::nullopt); }
+
+  [[nodiscard]] const std::vector<std::string>& counter_names() const { return counter_names_; }
+  // The first reading after `time_ns`, or kUnknown.
+  [[nodiscard]] std::int64_t counter_at(const std::string& name, std::int64_t time_ns) const;
+
+ private:
+  struct Thread {
+    TagTimeline timeline;
+    pid_t outer_tid = kNoId;  // these two are known once a row has shown them
+    NameId comm = kNoName;
+    bool is_previewed = false;
+  };
+  struct NamedRange {
+    std::uint64_t last = 0;
+    NameId name = kNoName;
+  };
+
+  void absorb_changes();
+  void read_names();
+  void name_range(std::uint64_t first, std::uint64_t last, NameId name);
+  [[nodiscard]] NameId name_of(std::uint64_t tag) const;
+  pid_t inner_tid(pid_t tid);
+
+  pid_t pid_;
+  const TimelineRules& rules_;
+  NameTable& names_;
+  std::optional<MemoryReader> reader_;
+  std::int64_t since_ns_ = 0;
+  Changes changes_;
+  std::optional<std::int64_t> trigger_ns_;
+
+  std::unordered_map<pid_t, Thread> threads_;  // by the id that the process knows
+  std::vector<Thread*> previewed_;
+  std::size_t backlog_ = 0;  // at least the changes that the timelines hold
+  bool is_in_inner_namespace_ = false;
+  pid_t inner_pid_ = 0;
+  std::unordered_map<pid_t, pid_t> inner_tids_;
+
+  std::map<std::uint64_t, NamedRange> ranges_;  // by first tag; they do not overlap
+  std::uint32_t names_read_ = 0;
+  std::vector<std::string> counter_names_;  // by index in the memory
+  std::map<std::string, std::deque<CounterChange>, std::less<>> counters_;
+};
+
+}  // namespace shim

@@ -1,1 +1,0 @@
-shim_layer(recording shim_model zstd z)

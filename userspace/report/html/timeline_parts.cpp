@@ -1,0 +1,177 @@
+#include "report/html/timeline_parts.hpp"
+
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cmath>
+#include <new>
+
+#include "base/text.hpp"
+#include "report/text/json_output.hpp"
+
+namespace shim {
+namespace {
+
+void append_element(std::string& array, std::string_view element) {
+  if (!array.empty()) array += ',';
+  array += element;
+}
+
+std::string number_or_null(std::int64_t value) {
+  return value == kUnknown ? "null" : std::to_string(value);
+}
+
+std::string id_or_null(std::int32_t id) { return id == kNoId ? "null" : std::to_string(id); }
+
+std::string nested_arrays(std::span<const std::string> insides) {
+  std::string arrays;
+  for (const std::string& inside : insides) append_element(arrays, '[' + inside + ']');
+  return '[' + arrays + ']';
+}
+
+std::string base64(std::span<const unsigned char> bytes) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  text.reserve(bytes.size() / 3 * 4 + 4);
+  for (std::size_t at = 0; at < bytes.size(); at += 3) {
+    const std::size_t count = std::min<std::size_t>(3, bytes.size() - at);
+    std::uint32_t group = 0;
+    for (std::size_t i = 0; i < count; ++i) group |= std::uint32_t{bytes[at + i]} << (16 - 8 * i);
+    for (std::size_t i = 0; i < 4; ++i)
+      text += i <= count ? kDigits[group >> (18 - 6 * i) & 63] : '=';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string pack(const std::string& json) {
+  constexpr int kLevel = 4;  // higher ones take far longer on digits, and save little
+  uLongf size = ::compressBound(json.size());
+  std::vector<unsigned char> deflated(size);
+  if (::compress2(deflated.data(), &size, reinterpret_cast<const Bytef*>(json.data()), json.size(),
+                  kLevel) != Z_OK) {
+    throw std::bad_alloc();
+  }
+  return base64(std::span(deflated).first(size));
+}
+
+std::size_t DetailChunk::kind_of(const Row& row, const NameTable& names) {
+  const auto [entry, added] = kind_numbers_.try_emplace(
+      {row.state, row.detail, row.tid, row.pid, row.comm, row.quality, row.resumed, row.end_reason,
+       row.charged_tid, row.tag, row.tag_name},
+      kind_numbers_.size());
+  if (added) {
+    const auto name = [&](NameId id) { return json_string(printable(names[id])); };
+    append_element(
+        kinds_, fmt::format(R"([{},{},{},{},{},"{}",{},"{}",{},"{}",{}])",
+                            static_cast<int>(row.state), name(row.detail), id_or_null(row.tid),
+                            id_or_null(row.pid), name(row.comm), name_of(row.quality), row.resumed,
+                            name_of(row.end_reason), id_or_null(row.charged_tid),
+                            row.tag == 0 ? "" : std::to_string(row.tag), name(row.tag_name)));
+  }
+  return entry->second;
+}
+
+void DetailChunk::add(const Row& row, const TimelineFrame& frame) {
+  if (rows_ == 0) start_ns_ = end_ns_ = row.start_ns;
+  append_element(kind_column_, std::to_string(kind_of(row, *frame.names)));
+  append_element(durations_, std::to_string(row.duration_ns));
+
+  const bool long_call =
+      row.resumed && row.end_reason == EndReason::returned && row.call_start_ns != kUnknown;
+  if (long_call || row.start_ns != end_ns_ || row.runq_ns != kUnknown ||
+      row.lost_events != kUnknown) {
+    append_element(extras_, fmt::format("[{},{},{},{},{},{}]", rows_, row.start_ns - end_ns_,
+                                        number_or_null(long_call ? row.end_ns() - row.call_start_ns
+                                                                 : kUnknown),
+                                        number_or_null(row.runq_ns), id_or_null(row.waker_tid),
+                                        number_or_null(row.lost_events)));
+  }
+  values_.resize(frame.columns.size());
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    append_element(values_[i], number_or_null(row.values[frame.columns[i]]));
+  }
+  ++rows_;
+  end_ns_ = row.end_ns();
+}
+
+std::string DetailChunk::json() const {
+  return fmt::format(R"({{"kinds":[{}],"kind":[{}],"duration":[{}],"extras":[{}],"values":{}}})",
+                     kinds_, kind_column_, durations_, extras_, nested_arrays(values_));
+}
+
+void Overview::begin(std::int64_t start_ns, std::int64_t bin_ns, std::int64_t bins,
+                     const TimelineFrame& frame) {
+  frame_ = &frame;
+  bin_ns_ = bin_ns;
+  bins_left_ = bins;
+  bin_end_ns_ = start_ns + bin_ns;
+  values_.assign(frame.columns.size(), NAN);
+  value_columns_.resize(frame.columns.size());
+}
+
+void Overview::add(const Row& row) {
+  for (std::int64_t at_ns = row.start_ns; at_ns < row.end_ns() && bins_left_ > 0;) {
+    if (at_ns >= bin_end_ns_) {
+      close_bin();
+      continue;
+    }
+    const std::int64_t ns = std::min(row.end_ns(), bin_end_ns_) - at_ns;
+    at_ns += ns;
+    state_ns_[static_cast<std::size_t>(row.state)] += ns;
+    if (is_task_time(row.state)) task_ns_[{row.tid, row.comm}] += ns;
+    const double share = static_cast<double>(ns) / static_cast<double>(row.duration_ns);
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      if (row.values[frame_->columns[i]] == kUnknown) continue;
+      const auto value = static_cast<double>(row.values[frame_->columns[i]]);
+      const double earlier = std::isnan(values_[i]) ? 0 : values_[i];
+      values_[i] = frame_->is_level[i] ? value : earlier + value * share;
+    }
+  }
+}
+
+void Overview::close_bin() {
+  for (std::size_t state = 0; state < state_ns_.size(); ++state) {
+    const double percent =
+        100 * static_cast<double>(state_ns_[state]) / static_cast<double>(bin_ns_);
+    // A loss must show, however short.
+    const bool is_loss = static_cast<State>(state) == State::lost;
+    append_element(share_columns_[state],
+                   std::to_string(std::lround(is_loss ? std::ceil(percent) : percent)));
+  }
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    append_element(value_columns_[i],
+                   std::isnan(values_[i]) ? "null" : fmt::format("{:.3g}", values_[i]));
+  }
+  std::string number = "null";
+  const auto busiest =
+      std::ranges::max_element(task_ns_, {}, [](auto& task) { return task.second; });
+  if (busiest != task_ns_.end() &&
+      busiest->second > state_ns_[static_cast<std::size_t>(State::idle)]) {
+    const auto [entry, added] = task_numbers_.try_emplace(busiest->first, task_numbers_.size());
+    const auto [tid, comm] = busiest->first;
+    if (added) {
+      append_element(tasks_, fmt::format("[{},{}]", json_string(printable((*frame_->names)[comm])),
+                                         id_or_null(tid)));
+    }
+    number = std::to_string(entry->second);
+  }
+  append_element(task_column_, number);
+
+  state_ns_ = {};
+  task_ns_.clear();
+  std::ranges::fill(values_, NAN);
+  bin_end_ns_ += bin_ns_;
+  --bins_left_;
+}
+
+std::string Overview::json() {
+  while (bins_left_ > 0) close_bin();
+  return fmt::format(R"({{"tasks":[{}],"task":[{}],"shares":{},"values":{}}})", tasks_,
+                     task_column_, nested_arrays(share_columns_), nested_arrays(value_columns_));
+}
+
+}  // namespace shim

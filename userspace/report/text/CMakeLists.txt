@@ -1,0 +1,1 @@
+shim_layer(text shim_analysis shim_formats)

@@ -1,0 +1,204 @@
+#include "report/text/explain_text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "report/text/health_text.hpp"
+
+namespace shim {
+namespace {
+
+// Completes "... was spent".
+std::string describe_part(const Part& part, const Explainer& explainer) {
+  const std::string& name = explainer.names()[part.name];
+  const std::string other = part.other == kNoTask
+                                ? "another task"
+                                : describe(explainer.tasks()[part.other], explainer.names());
+  switch (part.cause) {
+    case Cause::user:
+      return "in user code";
+    case Cause::running:
+      return "running, in user code or syscalls";
+    case Cause::kernel:
+      return "in kernel code";
+    case Cause::syscall:
+      return (part.on_cpu ? "on the CPU in " : "blocked in ") + (name.empty() ? "a syscall" : name);
+    case Cause::irq:
+      return name.empty() ? "in interrupts" : "in interrupt " + name;
+    case Cause::softirq:
+      return name.empty() ? "in softirqs" : "in softirq " + name;
+    case Cause::fault:
+      return part.on_cpu ? "in page faults" : "blocked in page faults";
+    case Cause::preempted:
+      return "preempted by " + other;
+    case Cause::runq:
+      return part.other == kNoTask ? "waiting to run" : "waiting to run, behind " + other;
+    case Cause::blocked:
+      return "blocked in something that was not recorded";
+    case Cause::elsewhere:
+      return "out of sight, on a CPU that was not observed";
+    case Cause::lost:
+      break;
+  }
+  return "where the recording lost events";
+}
+
+std::string subject_of(const Episode& episode, const NameTable& names) {
+  if (episode.kind == Episode::Kind::runq) return "A wait to run";
+  const std::string& name = names[episode.name];
+  if (episode.kind == Episode::Kind::syscall) return "A call of " + name;
+  return fmt::format("Request {}{}", episode.tag, name.empty() ? "" : " (" + name + ")");
+}
+
+// The lines behind the finding's cause, the largest first.
+std::vector<SlowFinding::Line> lines_of_cause(const SlowFinding& finding, const NameTable& names) {
+  std::vector<SlowFinding::Line> lines = finding.lines;
+  std::erase_if(lines, [&](const SlowFinding::Line& line) {
+    return cause_label(line.part, names) != finding.cause || line.extra_ns() <= 0;
+  });
+  return lines;
+}
+
+std::string describe_cause(const SlowFinding& finding, const Explainer& explainer) {
+  const std::vector<SlowFinding::Line> lines = lines_of_cause(finding, explainer.names());
+  if (lines.empty()) return "";
+  std::string largest = describe_part(lines.front().part, explainer);
+  // The figure in the sentence is the whole cause's, so one line may stand for it only if the
+  // others are lost in the rounding.
+  const bool alone =
+      lines.front().extra_ns() >= finding.cause_extra_ns - finding.cause_extra_ns / 50;
+  if (alone) return largest;
+  const Part& part = lines.front().part;
+  std::string whole = describe_part({.cause = part.cause, .on_cpu = true}, explainer);
+  if (part.cause == Cause::syscall)
+    whole = "in " + finding.cause.substr(finding.cause.find(':') + 1);
+  if (part.cause == Cause::preempted) whole = "preempted";
+  if (whole == largest) return whole;
+  return fmt::format("{} ({} of that {})", whole, format_duration(lines.front().extra_ns()),
+                     largest);
+}
+
+std::string sentence_of(const SlowFinding& finding, const Explainer& explainer) {
+  const Episode& episode = finding.episode;
+  const std::string opening =
+      fmt::format("{} took {}{}", subject_of(episode, explainer.names()),
+                  episode.complete ? "" : "at least ", format_duration(episode.duration_ns));
+  const std::string amount = format_duration(finding.cause_extra_ns);
+  const std::string cause = describe_cause(finding, explainer);
+  if (finding.peers == SlowFinding::Peers::none) {
+    const std::string typical =
+        finding.peer_count < 2 ? "" : ", near the typical " + format_duration(finding.typical_ns);
+    return fmt::format("{}{}; {} of it was spent {}.", opening, typical, amount, cause);
+  }
+  return fmt::format("{} against a typical {}; it spent {} more {}.", opening,
+                     format_duration(finding.typical_ns), amount, cause);
+}
+
+std::vector<std::string> signals_that_could_hide(Cause cause, const Signals& signals) {
+  const bool on_cpu = cause <= Cause::syscall || cause == Cause::fault;
+  const bool blocked = cause == Cause::blocked;
+  std::vector<std::string> names;
+  if (!signals.syscall && (cause == Cause::running || blocked)) names.emplace_back("syscall");
+  if (!signals.irq && on_cpu) names.emplace_back("irq");
+  if (!signals.fault && (on_cpu || blocked)) names.emplace_back("fault");
+  return names;
+}
+
+void add_caveats(Explanation& words, const SlowFinding& finding, const Explainer& explainer) {
+  const Episode& episode = finding.episode;
+  const RecordingInfo& info = explainer.health().info;
+  const std::vector<SlowFinding::Line> lines = lines_of_cause(finding, explainer.names());
+  if (!lines.empty() && (lines.front().part.on_cpu || lines.front().part.cause == Cause::blocked)) {
+    words.could_hide = signals_that_could_hide(lines.front().part.cause, info.signals);
+  }
+  if (!words.could_hide.empty()) {
+    words.caveats.push_back(fmt::format("The real cause could hide in a signal that was off: {}.",
+                                        join(words.could_hide, ", ")));
+  }
+  if (const std::int64_t ns = episode.breakdown.time_of({.cause = Cause::elsewhere}); ns != 0) {
+    words.caveats.push_back(
+        format_duration(ns) +
+        " passed on a CPU that was not observed: pin the task, or record more CPUs.");
+  }
+  if (const std::int64_t ns = episode.breakdown.time_of({.cause = Cause::lost}); ns != 0) {
+    words.caveats.push_back(format_duration(ns) + " fell where the recording lost events.");
+  }
+  if (episode.estimated) {
+    words.caveats.emplace_back(
+        "Some of its rows are estimates, as when a tag changed while the observer was away.");
+  }
+  if (!episode.complete) words.caveats.emplace_back("Its start or its end was out of sight.");
+  if (info.hook_cost_ns > 0 && episode.rows > episode.duration_ns / 10 / info.hook_cost_ns) {
+    const std::int64_t ns = std::min(episode.rows * info.hook_cost_ns, episode.duration_ns);
+    words.caveats.push_back(fmt::format("Roughly {} is the hook's own cost, over {} rows.",
+                                        format_duration(ns), format_count(episode.rows)));
+  }
+}
+
+Table breakdown_table(const SlowFinding& finding, const Explainer& explainer) {
+  using Kind = Field::Kind;
+  Table table{"breakdown",
+              "",
+              {{"where", "spent", Kind::text},
+               {"cause", "", Kind::text},
+               {"name", "", Kind::text},
+               {"other_comm", "", Kind::text},
+               {"other_tid", "", Kind::id},
+               {"time_ns", "time", Kind::duration},
+               {"typical_ns", "typical", Kind::duration},
+               {"extra_ns", "extra", Kind::duration}}};
+  const NameTable& names = explainer.names();
+  const bool compared = finding.peers != SlowFinding::Peers::none;
+  for (const SlowFinding::Line& line : finding.lines) {
+    const Task other = line.part.other == kNoTask ? Task{} : explainer.tasks()[line.part.other];
+    table.rows.push_back({describe_part(line.part, explainer), cause_label(line.part, names),
+                          text_cell(names[line.part.name]), text_cell(names[other.comm]),
+                          id_cell(other.tid), line.part.ns,
+                          number_cell(compared ? line.typical_ns : kUnknown),
+                          number_cell(compared ? line.extra_ns() : kUnknown)});
+  }
+  return table;
+}
+
+}  // namespace
+
+Explanation put_into_words(const SlowFinding& finding, const Explainer& explainer) {
+  const Episode& episode = finding.episode;
+  Explanation words{subject_of(episode, explainer.names()), sentence_of(finding, explainer)};
+  add_caveats(words, finding, explainer);
+  words.breakdown = breakdown_table(finding, explainer);
+  words.breakdown.title = fmt::format(
+      "{} on CPU {}, at {:.6f} s", describe(explainer.tasks()[episode.task], explainer.names()),
+      episode.cpu, static_cast<double>(episode.start_ns - explainer.health().info.start_ns) / 1e9);
+  return words;
+}
+
+std::string describe_selection(const Explainer& explainer, std::size_t findings) {
+  if (findings == 0)
+    return "Nothing to explain: no tagged request, timed syscall or run-queue wait";
+  return fmt::format(
+      "The {} slowest of {} {}", findings, format_count(explainer.slowest().seen()),
+      explainer.tagged() ? "tagged requests" : "syscalls and run-queue waits (there are no tags)");
+}
+
+std::string render_explanations(const Explainer& explainer) {
+  constexpr std::size_t kMostLines = 6;
+  const std::vector<SlowFinding> findings = explainer.findings();
+  std::string text = render_health(explainer.health()) + '\n' +
+                     describe_selection(explainer, findings.size()) + ".\n";
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    const Explanation words = put_into_words(findings[i], explainer);
+    text += fmt::format("\n{:2}. {}\n", i + 1, printable(words.sentence));
+    for (const std::string& caveat : words.caveats) text += "    " + printable(caveat) + '\n';
+    const std::string table = render_text(words.breakdown, kMostLines);
+    for (const std::string_view line : split(trim(table), '\n')) {
+      text += fmt::format("    {}\n", line);
+    }
+  }
+  return text;
+}
+
+}  // namespace shim

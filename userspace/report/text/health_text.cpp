@@ -1,0 +1,114 @@
+#include "report/text/health_text.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace shim {
+namespace {
+
+std::string describe_distrust(const Health& health) {
+  std::vector<std::string> kinds;
+  for (const Quality quality : {Quality::skewed, Quality::mixed, Quality::stalled}) {
+    if (health.rows_of(quality) == 0) continue;
+    kinds.push_back(fmt::format("{} {}", format_count(health.rows_of(quality)), name_of(quality)));
+  }
+  return fmt::format("Distrusted: {} of {} rows ({}). They are included in the totals.",
+                     format_count(health.distrusted_rows()), format_count(health.rows),
+                     join(kinds, ", "));
+}
+
+// In sample mode most rows have no count, and that is no doubt: a later row carries it.
+void describe_partial_counts(const Health& health, std::vector<std::string>& doubts) {
+  const RecordingInfo& info = health.info;
+  for (std::size_t i = 0; i < info.columns.size() && info.mode == Mode::trace; ++i) {
+    if (info.columns[i].kind != Column::Kind::counter || !health.counted(i)) continue;
+    const std::int64_t without = health.rows - health.rows_with_value[i];
+    if (without == 0) continue;
+    doubts.push_back(fmt::format("Partly counted: {} of {} rows have no count of {}.",
+                                 format_count(without), format_count(health.rows),
+                                 info.columns[i].name));
+  }
+}
+
+std::string describe_signals_off(const Signals& signals) {
+  std::vector<std::string> effects;
+  if (!signals.syscall) effects.emplace_back("user code and syscalls are both 'running'");
+  if (!signals.irq) effects.emplace_back("interrupts count as whatever they interrupted");
+  if (!signals.fault) effects.emplace_back("page faults count as the code that caused them");
+  return fmt::format("Signals off: {}. So {}.", join(signals_off(signals), ", "),
+                     join(effects, ", and "));
+}
+
+std::string describe_hook_cost(std::int64_t cost_ns) {
+  if (cost_ns == kUnknown) return "The file does not say how much of each row is the hook's cost.";
+  const std::string cost = format_duration(cost_ns);
+  if (cost_ns >= 1000) return fmt::format("Roughly {} of each row is the hook's own cost.", cost);
+  return fmt::format("Roughly {} of each row is the hook's own cost: {}% of a 1 us row.", cost,
+                     (cost_ns + 5) / 10);
+}
+
+}  // namespace
+
+std::string describe_recording(const Health& health) {
+  const RecordingInfo& info = health.info;
+  return fmt::format("{} rows over {} on CPU{} {} ({} mode{}{})", format_count(health.rows),
+                     format_duration(health.span_ns()), info.cpus.size() == 1 ? "" : "s",
+                     info.cpus.empty() ? "unknown" : format_cpu_list(info.cpus),
+                     info.mode == Mode::trace ? "trace" : "sample", info.source.empty() ? "" : ", ",
+                     info.source);
+}
+
+std::vector<std::string> describe_doubts(const Health& health) {
+  std::vector<std::string> doubts;
+  if (health.lost_events() != 0 || health.lost_rows != 0) {
+    doubts.push_back(fmt::format("Lost: {} events; {} of CPU time in {} row{} could not be seen.",
+                                 format_count(health.lost_events()),
+                                 format_duration(health.lost_ns), format_count(health.lost_rows),
+                                 health.lost_rows == 1 ? "" : "s"));
+  }
+  for (const std::string& missing : health.missing) doubts.push_back("Missing: " + missing + ".");
+  if (health.distrusted_rows() != 0) doubts.push_back(describe_distrust(health));
+  if (const std::int64_t rows = health.rows_of(Quality::estimated); rows != 0) {
+    doubts.push_back(
+        fmt::format("Estimated: {} of {} rows.", format_count(rows), format_count(health.rows)));
+  }
+  describe_partial_counts(health, doubts);
+  if (health.info.unseen_tags != 0) {
+    doubts.push_back(fmt::format("Unseen: {} tags were held too briefly for the observer.",
+                                 format_count(health.info.unseen_tags)));
+  }
+  return doubts;
+}
+
+std::vector<std::string> describe_limits(const Health& health) {
+  const RecordingInfo& info = health.info;
+  std::vector<std::string> limits;
+  if (!signals_off(info.signals).empty()) limits.push_back(describe_signals_off(info.signals));
+  if (info.mode == Mode::sample) {
+    limits.emplace_back("Sampling misses short calls: counts are lower bounds, without latencies.");
+  }
+  std::vector<std::string> uncounted;
+  for (std::size_t i = 0; i < info.columns.size(); ++i) {
+    if (!health.counted(i)) uncounted.push_back(info.columns[i].name);
+  }
+  if (!uncounted.empty()) limits.push_back("Not counted: " + join(uncounted, ", ") + ".");
+  limits.push_back(describe_hook_cost(info.hook_cost_ns));
+  for (const std::string& assumed : health.assumed) limits.push_back("Note: " + assumed + ".");
+  for (const std::string& warning : info.warnings) {
+    limits.push_back("The recorder warned: " + warning);
+  }
+  return limits;
+}
+
+std::string render_health(const Health& health) {
+  std::vector<std::string> lines = describe_doubts(health);
+  lines.push_back(describe_recording(health) + (lines.empty() ? ", nothing lost." : "."));
+  for (std::string& limit : describe_limits(health)) lines.push_back(std::move(limit));
+  std::string text;
+  for (const std::string& line : lines) text += printable(line) + '\n';
+  return text;
+}
+
+}  // namespace shim

@@ -1,0 +1,216 @@
+#include "report/text/json_output.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "report/text/compare_text.hpp"
+#include "report/text/explain_text.hpp"
+#include "report/text/health_text.hpp"
+#include "report/text/histogram.hpp"
+#include "report/text/summary_tables.hpp"
+
+namespace shim {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json json_of(const Cell& cell) {
+  if (const auto* number = std::get_if<std::int64_t>(&cell)) return *number;
+  if (const auto* ratio = std::get_if<double>(&cell)) return *ratio;
+  if (const auto* text = std::get_if<std::string>(&cell)) return valid_utf8(*text);
+  return nullptr;
+}
+
+Json json_of(const std::vector<std::string>& texts) {
+  Json array = Json::array();
+  for (const std::string& text : texts) array.push_back(valid_utf8(text));
+  return array;
+}
+
+Json json_of(const Table& table) {
+  Json rows = Json::array();
+  for (const std::vector<Cell>& cells : table.rows) {
+    Json row = Json::object();
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const Field& field = table.fields[i];
+      (field.group.empty() ? row : row[field.group])[valid_utf8(field.key)] = json_of(cells[i]);
+    }
+    for (const std::string& group : table.groups) row.emplace(group, Json::object());
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+Json health_json(const Health& health) {
+  Json quality = Json::object();
+  for (std::size_t i = 0; i < kQualityNames.size(); ++i) {
+    quality[std::string(kQualityNames[i])] = health.rows_by_quality[i];
+  }
+  return {{"lost", health.lost_events()},
+          {"lost_rows", health.lost_rows},
+          {"lost_ns", health.lost_ns},
+          {"gaps", health.gaps},
+          {"gap_ns", health.gap_ns},
+          {"damaged_chunks", health.damaged_chunks},
+          {"cut", health.cut},
+          {"distrusted_rows", health.distrusted_rows()},
+          {"unseen_tags", health.info.unseen_tags},
+          {"rows", health.rows},
+          {"quality", quality},
+          {"signals_off", json_of(signals_off(health.info.signals))},
+          {"hook_cost_ns", json_of(number_cell(health.info.hook_cost_ns))},
+          {"missing", json_of(health.missing)},
+          {"assumed", json_of(health.assumed)},
+          {"warnings", json_of(health.info.warnings)}};
+}
+
+Json recording_json(const Health& health) {
+  const RecordingInfo& info = health.info;
+  return {{"host", json_of(text_cell(info.host))},
+          {"kernel", json_of(text_cell(info.kernel))},
+          {"cpu_model", json_of(text_cell(info.cpu_model))},
+          {"source", json_of(text_cell(info.source))},
+          {"mode", info.mode == Mode::trace ? "trace" : "sample"},
+          {"signals", json_of(signal_names(info.signals))},
+          {"cpus", info.cpus},
+          {"start_ns", info.start_ns},
+          {"duration_ns", health.span_ns()}};
+}
+
+Json report_head(const Health& health) {
+  return {{"health", health_json(health)}, {"recording", recording_json(health)}};
+}
+
+Json finding_json(const SlowFinding& finding, const Explanation& words,
+                  const Explainer& explainer) {
+  constexpr std::array<const char*, 3> kKinds = {"request", "syscall", "runq"};
+  const Episode& episode = finding.episode;
+  const Task& task = explainer.tasks()[episode.task];
+  return {{"tag", episode.tag == 0 ? Json() : Json(std::to_string(episode.tag))},
+          {"duration_ns", episode.duration_ns},
+          {"cause", valid_utf8(finding.cause)},
+          {"cause_ns", finding.cause_extra_ns},
+          {"typical_ns", json_of(number_cell(finding.typical_ns))},
+          {"sentence", valid_utf8(words.sentence)},
+          {"caveats", json_of(words.caveats)},
+          {"could_hide", json_of(words.could_hide)},
+          {"kind", kKinds[static_cast<std::size_t>(episode.kind)]},
+          {"name", json_of(text_cell(explainer.names()[episode.name]))},
+          {"pid", json_of(id_cell(task.pid))},
+          {"tid", task.tid},
+          {"comm", valid_utf8(explainer.names()[task.comm])},
+          {"cpu", episode.cpu},
+          {"start_ns", episode.start_ns},
+          {"offset_ns", episode.start_ns - explainer.health().info.start_ns},
+          {"complete", episode.complete},
+          {"breakdown", json_of(words.breakdown)}};
+}
+
+Json runs_json(const Runs& runs) {
+  Json array = Json::array();
+  for (const SeriesCollector* run : runs) array.push_back(report_head(run->health()));
+  return array;
+}
+
+Json page_table(const Table& table, std::size_t most_rows) {
+  const std::vector<std::size_t> shown = shown_fields(table, most_rows);
+  Json headings = Json::array();
+  for (const std::size_t i : shown) {
+    headings.push_back({{"text", printable(table.fields[i].heading)},
+                        {"numeric", table.fields[i].kind != Field::Kind::text}});
+  }
+  Json rows = Json::array();
+  for (const auto& cells : std::span(table.rows).first(std::min(most_rows, table.rows.size()))) {
+    Json row = Json::array();
+    for (const std::size_t i : shown) {
+      row.push_back(printable(format_cell(cells[i], table.fields[i].kind)));
+    }
+    rows.push_back(std::move(row));
+  }
+  return {{"key", table.key},
+          {"title", printable(table.title)},
+          {"headings", headings},
+          {"more", table.rows.size() - rows.size()},
+          {"rows", rows}};
+}
+
+Json page_histogram(const Histogram& histogram) {
+  const Distribution& values = histogram.values;
+  return {{"title", printable(histogram.title)},
+          {"count", values.count()},
+          {"p50", values.percentile(0.5)},
+          {"p99", values.percentile(0.99)},
+          {"max", values.max()},
+          {"barsPerOctave", Histogram::kBarsPerOctave},
+          {"firstBar", histogram.first_bar},
+          {"bars", histogram.bars}};
+}
+
+}  // namespace
+
+std::string summary_json(const Health& health, const std::vector<Table>& tables) {
+  Json report = report_head(health);
+  for (const Table& table : tables) report[table.key] = json_of(table);
+  return report.dump(2) + '\n';
+}
+
+std::string explain_json(const Explainer& explainer) {
+  Json report = report_head(explainer.health());
+  report["tagged"] = explainer.tagged();
+  report["considered"] = explainer.slowest().seen();
+  Json& slow = report["slow"] = Json::array();
+  for (const SlowFinding& finding : explainer.findings()) {
+    slow.push_back(finding_json(finding, put_into_words(finding, explainer), explainer));
+  }
+  return report.dump(2) + '\n';
+}
+
+std::string compare_json(const Runs& before, const Runs& after, const std::vector<Change>& changes,
+                         const std::vector<GateResult>& gates) {
+  Json conditions = Json::array();
+  for (const GateResult& gate : gates) {
+    conditions.push_back({{"condition", valid_utf8(gate.condition.text)},
+                          {"judged", gate.judged},
+                          {"failed", json_of(change_table(gate.failed))},
+                          {"uncertain", json_of(change_table(gate.uncertain))}});
+  }
+  const Json report = {{"a", runs_json(before)},
+                       {"b", runs_json(after)},
+                       {"differences", json_of(describe_differences(before, after))},
+                       {"confidence", kComparisonConfidence},
+                       {"changes", json_of(change_table(changes))},
+                       {"conditions", conditions}};
+  return report.dump(2) + '\n';
+}
+
+std::string page_json(std::string_view title, const Summary& summary, const Explainer& explainer) {
+  constexpr std::size_t kMostRows = 200;
+  const Health& health = summary.health();
+  const std::vector<SlowFinding> findings = explainer.findings();
+  Json page = {{"title", printable(title)},
+               {"description", valid_utf8(describe_recording(health))},
+               {"recording", recording_json(health)},
+               {"doubts", json_of(describe_doubts(health))},
+               {"limits", json_of(describe_limits(health))},
+               {"selection", describe_selection(explainer, findings.size())}};
+  for (const char* list : {"slow", "histograms", "tables"}) page[list] = Json::array();
+  for (const SlowFinding& finding : findings) {
+    const Explanation words = put_into_words(finding, explainer);
+    Json entry = finding_json(finding, words, explainer);
+    entry["subject"] = printable(words.subject);
+    entry["table"] = page_table(words.breakdown, kMostRows);
+    page["slow"].push_back(std::move(entry));
+  }
+  for (const Histogram& histogram : latency_histograms(summary)) {
+    page["histograms"].push_back(page_histogram(histogram));
+  }
+  for (const Table& table : summary_tables(summary)) {
+    if (!table.rows.empty()) page["tables"].push_back(page_table(table, kMostRows));
+  }
+  return page.dump();
+}
+
+std::string json_string(std::string_view bytes) { return Json(valid_utf8(bytes)).dump(); }
+
+}  // namespace shim

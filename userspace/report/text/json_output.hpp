@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/comparison.hpp"
+#include "analysis/explainer.hpp"
+#include "analysis/summary.hpp"
+#include "report/text/table.hpp"
+
+// Every report as JSON. docs/shimreport.md lists the keys.
+
+namespace shim {
+
+std::string summary_json(const Health& health, const std::vector<Table>& tables);
+std::string explain_json(const Explainer& explainer);
+std::string compare_json(const Runs& before, const Runs& after, const std::vector<Change>& changes,
+                         const std::vector<GateResult>& gates);
+
+// What the HTML page shows apart from its timeline, with the cells already formatted.
+std::string page_json(std::string_view title, const Summary& summary, const Explainer& explainer);
+
+// Any bytes as a JSON string.
+std::string json_string(std::string_view bytes);
+
+}  // namespace shim

@@ -1,0 +1,1 @@
+shim_layer(top shim_cli shim_text)

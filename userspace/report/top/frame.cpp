@@ -1,0 +1,104 @@
+#include "report/top/frame.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/text_table.hpp"
+#include "report/text/health_text.hpp"
+#include "report/text/summary_tables.hpp"
+
+namespace shim {
+namespace {
+
+std::vector<Table> live_tables(const Summary& summary) {
+  std::vector<Table> tables = summary_tables(summary);
+  std::erase_if(tables, [](const Table& table) {
+    return table.rows.empty() || (table.key != "cpus" && table.key != "tasks" &&
+                                  table.key != "syscalls" && table.key != "tags");
+  });
+  return tables;
+}
+
+// Deals lines out in turn, so that a short table leaves its share to the others.
+std::vector<std::size_t> deal_rows(const std::vector<Table>& tables, std::size_t lines) {
+  constexpr std::size_t kFraming = 4;  // a blank line, the title, the headings and "and N more"
+  std::vector<std::size_t> rows(tables.size(), 0);
+  for (bool dealt = true; dealt;) {
+    dealt = false;
+    for (std::size_t i = 0; i < tables.size(); ++i) {
+      const bool last = rows[i] + 1 == tables[i].rows.size();
+      const std::size_t cost = (rows[i] == 0 ? kFraming : 0) + (last ? 0 : 1);
+      if (rows[i] == tables[i].rows.size() || cost > lines) continue;
+      lines -= cost;
+      ++rows[i];
+      dealt = true;
+    }
+  }
+  return rows;
+}
+
+std::vector<std::string> lines_of(const std::string& text) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.empty()) lines.emplace_back(line);
+  }
+  return lines;
+}
+
+// Columns go from the right, whole, since half a number is a wrong one. Counters were asked for,
+// so they go only after every other column but the leading ones.
+void hide_one_column(Table& table, const std::vector<std::size_t>& shown) {
+  constexpr std::size_t kLeading = 4;
+  std::size_t victim = shown.back();
+  for (std::size_t i = kLeading; i < shown.size(); ++i) {
+    const Field& field = table.fields[shown[i]];
+    if (field.group.empty() && field.key != "ipc") victim = shown[i];
+  }
+  table.fields[victim].heading.clear();
+}
+
+std::vector<std::string> render_to_fit(Table table, std::size_t rows, std::size_t columns) {
+  for (;;) {
+    std::vector<std::string> lines = lines_of(render_text(table, rows));
+    const std::vector<std::size_t> shown = shown_fields(table, rows);
+    const auto fits = [&](const std::string& line) { return display_width(line) <= columns; };
+    if (shown.size() <= 1 || std::ranges::all_of(lines, fits)) return lines;
+    hide_one_column(table, shown);
+  }
+}
+
+void clip_line(std::string& line, std::size_t columns) {
+  if (display_width(line) <= columns) return;
+  while (!line.empty() && display_width(line) >= columns) {
+    while ((static_cast<unsigned char>(line.back()) & 0xc0) == 0x80) line.pop_back();
+    line.pop_back();
+  }
+  line += '>';
+}
+
+}  // namespace
+
+std::vector<std::string> render_frame(const std::string& heading, const Summary& summary,
+                                      ScreenSize size) {
+  // Terminals differ in where the cursor is once the last column is written.
+  const std::size_t columns = size.columns - 1;
+  std::vector<std::string> lines = {printable(heading)};
+  for (const std::string& doubt : describe_doubts(summary.health())) {
+    lines.push_back(printable(doubt));
+  }
+
+  const std::vector<Table> tables = live_tables(summary);
+  const auto rows = deal_rows(tables, size.lines - std::min(size.lines, lines.size()));
+  for (std::size_t i = 0; i < tables.size(); ++i) {
+    if (rows[i] == 0) continue;
+    lines.emplace_back();
+    for (std::string& line : render_to_fit(tables[i], rows[i], columns)) {
+      lines.push_back(std::move(line));
+    }
+  }
+  lines.resize(std::min(lines.size(), size.lines));
+  for (std::string& line : lines) clip_line(line, columns);
+  return lines;
+}
+
+}  // namespace shim

@@ -1,1 +1,0 @@
-shim_layer(stat shim_pmu shim_host shim_recording)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "base/cpu_list.hpp"
+#include "system/host/topology.hpp"
+
+namespace shim {
+
+struct ObserverChoice {
+  int cpu = 0;
+  std::string reason;  // a phrase to follow "observer on CPU 2: "
+  bool is_observed = false;
+};
+
+// The allowed CPU from which observing `observed` disturbs it, and everybody else, least.
+// `want_sibling` asks for an observed CPU's SMT sibling, if one is free.
+ObserverChoice choose_observer(const Topology& topology, const CpuList& observed,
+                               bool want_sibling);
+
+}  // namespace shim

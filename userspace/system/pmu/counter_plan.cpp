@@ -1,0 +1,108 @@
+#include "system/pmu/counter_plan.hpp"
+
+#include <sched.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <map>
+
+#include "system/pmu/perf_event.hpp"
+
+namespace shim {
+namespace {
+
+using SlotGroup = std::vector<CounterPlan::Slot>;
+
+// A group can open and yet never run, as when the NMI watchdog holds a counter that it needs. That
+// can be seen only for the kind of core that we are on.
+bool group_fits(const SlotGroup& group, bool must_run_here) {
+  std::vector<UniqueFd> fds;
+  for (const CounterPlan::Slot& slot : group) {
+    perf_event_attr attr = slot.attr;
+    attr.disabled = fds.empty();
+    attr.read_format = kReadTimes;
+    fds.push_back(open_perf_event(attr, 0, -1, fds.empty() ? -1 : fds[0].get()));
+    if (!fds.back()) return false;
+  }
+  if (!must_run_here) return true;
+  ::ioctl(fds[0].get(), PERF_EVENT_IOC_ENABLE, 0);
+  return read_counter(fds[0].get()).running_ns > 0;
+}
+
+// Fills one group after another with slots that count on `cpus`.
+void pack_groups(const SlotGroup& slots, const CpuList& cpus, std::vector<SlotGroup>& groups) {
+  const bool here = cpus.empty() || contains(cpus, ::sched_getcpu());
+  SlotGroup group;
+  for (const CounterPlan::Slot& slot : slots) {
+    group.push_back(slot);
+    if (group.size() == 1 || group_fits(group, here)) continue;
+    group.pop_back();
+    groups.push_back(std::exchange(group, {slot}));
+  }
+  if (!group.empty()) groups.push_back(std::move(group));
+}
+
+std::vector<SlotGroup> form_groups(const std::map<CpuList, SlotGroup>& on_core,
+                                   const SlotGroup& others) {
+  std::vector<SlotGroup> groups;
+  for (const auto& [cpus, slots] : on_core) pack_groups(slots, cpus, groups);
+  // Software events join a lone hardware group, so that one read serves all. They stay out of
+  // groups that take turns, where they would be multiplexed for no reason.
+  if (groups.size() == 1 && on_core.begin()->first.empty()) {
+    SlotGroup all = groups[0];
+    all.insert(all.end(), others.begin(), others.end());
+    if (others.empty() || group_fits(all, true)) return {all};
+  }
+  pack_groups(others, {}, groups);
+  return groups;
+}
+
+}  // namespace
+
+Count CounterPlan::count(std::size_t event, std::span<const Reading> begin,
+                         std::span<const Reading> end) const noexcept {
+  Count total = Count::unknown();
+  bool first = true;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (slots[i].event != event) continue;
+    const Count part = Count::between(begin.empty() ? Reading{} : begin[i], end[i]);
+    if (std::exchange(first, false)) {
+      total = part;
+    } else {
+      // Each kind of core is enabled all the time, and runs while the task is on it.
+      const std::uint64_t enabled_ns = std::min(total.enabled_ns, part.enabled_ns);
+      total += part;
+      total.enabled_ns = enabled_ns;
+    }
+  }
+  return total;
+}
+
+CounterPlan plan_counters(std::vector<Event> events, Grouping grouping) {
+  CounterPlan plan{.events = std::move(events)};
+  std::map<CpuList, SlotGroup> on_core;
+  SlotGroup others;
+  for (std::size_t i = 0; i < plan.events.size(); ++i) {
+    Event& event = plan.events[i];
+    bool has_slot = false;
+    for (const Encoding& encoding : event.encodings) {
+      const perf_event_attr attr = make_attr(encoding, event.levels);
+      event.why_not = why_not_countable(attr, encoding.on_core, 0, -1);
+      if (!event.why_not.empty()) continue;
+      has_slot = true;
+      SlotGroup& peers = encoding.on_core ? on_core[encoding.cpus] : others;
+      (grouping == Grouping::separate ? plan.slots : peers).push_back({i, attr, encoding.on_core});
+    }
+    if (has_slot) event.why_not.clear();
+  }
+  if (grouping == Grouping::separate) return plan;
+  for (const SlotGroup& group : form_groups(on_core, others)) {
+    for (const CounterPlan::Slot& slot : group) {
+      plan.slots.push_back(slot);
+      plan.slots.back().leads = &slot == group.data();
+    }
+  }
+  return plan;
+}
+
+}  // namespace shim

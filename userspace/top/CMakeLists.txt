@@ -1,1 +1,0 @@
-shim_layer(top shim_cli shim_report)
