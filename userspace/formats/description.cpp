@@ -59,7 +59,11 @@ Signals signals_from(const Json& list) {
   const auto has = [&](const char* name) {
     return std::find(list.begin(), list.end(), name) != list.end();
   };
-  return {.syscall = has("syscall"), .irq = has("irq"), .fault = has("fault")};
+  return {.syscall = has("syscall"),
+          .irq = has("irq"),
+          .fault = has("fault"),
+          .wakeup = has("wakeup"),
+          .delay = has("delay")};
 }
 
 RecordingInfo info_from(const Json& json) {

@@ -7,6 +7,8 @@ std::vector<std::string> signal_names(const Signals& signals) {
   if (signals.syscall) names.emplace_back("syscall");
   if (signals.irq) names.emplace_back("irq");
   if (signals.fault) names.emplace_back("fault");
+  if (signals.wakeup) names.emplace_back("wakeup");
+  if (signals.delay) names.emplace_back("delay");
   return names;
 }
 

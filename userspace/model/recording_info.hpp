@@ -16,6 +16,8 @@ struct Signals {
   bool syscall = true;
   bool irq = true;
   bool fault = false;
+  bool wakeup = false;  // the table of wake-ups, and who queued each work item
+  bool delay = false;   // quota throttling, stolen time, NMIs, reclaim, compaction, time in a guest
 };
 
 // "sched", then the signals that are on.
@@ -36,6 +38,22 @@ struct Column {
   std::string origin;
 };
 
+// Whose stalls a recording is about: a process or command with its descendants, or a cgroup.
+// TaskEntry::in_target says which tasks those are.
+struct RecordedTarget {
+  std::int32_t pid = kNoId;
+  std::string cgroup;
+
+  [[nodiscard]] bool empty() const noexcept { return pid == kNoId && cgroup.empty(); }
+};
+
+// The stall that made a flight recorder write a file.
+struct FiringStall {
+  std::int32_t tid = kNoId;
+  std::int64_t start_ns = kUnknown;
+  std::int64_t caught_ns = kUnknown;  // it lasted at least until then
+};
+
 // What a recording says about itself. Text that is not known is empty.
 struct RecordingInfo {
   std::string host;
@@ -48,12 +66,18 @@ struct RecordingInfo {
   std::vector<CpuList> siblings;  // the SMT cores that hold an observed CPU and another
   int observer_cpu = kNoId;
   std::vector<Column> columns;
+  bool has_tasks = false;  // there is a task table, and rows have task_id
+  RecordedTarget target;
+  std::int32_t recorder_pid = kNoId;
+  // The evidence that a signal stands for and that this kernel does not offer, a phrase each.
+  std::vector<std::string> unavailable;
 
   std::int64_t start_ns = 0;               // offset_ns counts from here
   std::int64_t wall_offset_ns = kUnknown;  // CLOCK_REALTIME minus CLOCK_MONOTONIC
   std::int64_t period_ns = kUnknown;       // sample mode
   std::int64_t hook_cost_ns = kUnknown;    // roughly what the hook adds to each row
   std::string trigger;                     // in a flight recorder's file, why it was written
+  FiringStall firing_stall;
 
   // Known only at the end.
   bool complete = false;  // the recorder ended it in good order

@@ -86,6 +86,9 @@ struct Row {
   std::uint32_t samples = 0;
   std::int32_t cpc = kNoId;
 
+  // The entry of the task table that pid and tid stand for, if the recording has that table.
+  std::int64_t task_id = kUnknown;
+
   // One for each of RecordingInfo::columns, or kUnknown. Borrowed: valid only during the call that
   // hands the row over.
   std::span<const std::int64_t> values;

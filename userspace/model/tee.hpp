@@ -17,6 +17,10 @@ class Tee final : public RowSink {
     first_->write(row);
     second_->write(row);
   }
+  void add(const SideEntry& entry) override {
+    first_->add(entry);
+    second_->add(entry);
+  }
   void advance(std::int64_t now_ns) override {
     first_->advance(now_ns);
     second_->advance(now_ns);

@@ -59,6 +59,7 @@ void TagStage::begin_next() {
   }
   if (const auto info = std::exchange(unbegun_, std::nullopt)) {
     next_.begin(with_our_columns(*info), names_);
+    for (const SideEntry& entry : std::exchange(early_entries_, {})) next_.add(entry);
   }
 }
 
@@ -119,6 +120,14 @@ void TagStage::write(const Row& row) {
     next_.write(row);
   } else {
     release(row);
+  }
+}
+
+void TagStage::add(const SideEntry& entry) {
+  if (unbegun_) {
+    early_entries_.push_back(entry);
+  } else {
+    next_.add(entry);
   }
 }
 

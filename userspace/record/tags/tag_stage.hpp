@@ -51,6 +51,7 @@ class TagStage final : public RowSink, public ApplicationView {
 
   void begin(const RecordingInfo& info, const NameTable& names) override;
   void write(const Row& row) override;
+  void add(const SideEntry& entry) override;
   void advance(std::int64_t now_ns) override;
   void finish(const RecordingInfo& info) override;
 
@@ -86,6 +87,7 @@ class TagStage final : public RowSink, public ApplicationView {
   std::int64_t unseen_ = 0;
   std::map<std::int64_t, std::int64_t> recently_unseen_;  // by millisecond
 
+  std::vector<SideEntry> early_entries_;  // from before the columns were fixed
   RowBuffer held_;
   RowBuffer still_held_;
   std::int64_t admitted_ns_ = 0;     // every process that had rung by then is known

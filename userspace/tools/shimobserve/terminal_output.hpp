@@ -23,6 +23,10 @@ class TerminalOutput final : public RowSink {
 
   void begin(const RecordingInfo& info, const NameTable& names) override;
   void write(const Row& row) override;
+  void add(const SideEntry& entry) override {
+    file_->add(entry);
+    summary_.add(entry);
+  }
   void advance(std::int64_t now_ns) override;
   void finish(const RecordingInfo& info) override;
 

@@ -31,6 +31,7 @@ class Inspector final : public RowSink {
     health.add(row);
     writer_.write(row);
   }
+  void add(const SideEntry& entry) override { writer_.add(entry); }
   void finish(const RecordingInfo& info) override {
     health.info = info;
     writer_.finish(info);

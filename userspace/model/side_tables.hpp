@@ -1,0 +1,101 @@
+// The tables that a recording holds beside its rows.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "model/row.hpp"
+
+namespace shim {
+
+// One life of a thread in one program: exec ends a task and begins another. A later entry with the
+// same task_id replaces the earlier one. Text that is not known is empty.
+struct TaskEntry {
+  std::int64_t time_ns = 0;  // from when the entry holds
+  std::int64_t task_id = kUnknown;
+  std::int32_t pid = kNoId;
+  std::int32_t tid = kNoId;
+  std::int64_t birth_ns = kUnknown;        // its fork or exec
+  std::int64_t parent_task_id = kUnknown;  // the task that forked it, or called exec
+  std::int32_t parent_pid = kNoId;         // the parent of its process
+  bool in_target = false;
+  std::string comm;
+  std::string title;         // what the process has written over its arguments, if it has
+  std::string command_line;  // the arguments, joined by spaces
+  std::string cgroup;        // the path in the hierarchy that controls its CPU time
+};
+
+// The numbers of these enumerations are stored in recordings: add at the end.
+enum class WakeContext : std::uint8_t {
+  unknown,
+  task,     // the waker's own code
+  work,     // a work item, in a kernel worker
+  softirq,  // other than a timer's
+  irq,      // other than a timer's
+  timer,    // a timer's interrupt or softirq
+};
+enum class Sleep : std::uint8_t {
+  unknown,
+  interruptible,
+  uninterruptible,
+  io,       // counted as iowait
+  lock,     // on a futex that is used as a mutex
+  stopped,  // by a signal
+  traced,   // by a debugger
+  frozen,   // by its cgroup
+  idle,     // a kernel thread without work (TASK_IDLE)
+  born,     // it had just been forked
+};
+
+// A blocked task became ready to run.
+struct Wakeup {
+  std::int64_t time_ns = 0;
+  std::int32_t cpu = 0;            // where the waker ran
+  std::int32_t tid = kNoId;        // the task that was woken
+  std::int32_t waker_tid = kNoId;  // the task on that CPU, even if interrupted; 0 if it was idle
+  // On whose behalf: the waker in its own code, the sender of a loopback packet, or the task that
+  // queued the work item. Empty for a timer and for a device's interrupt.
+  std::int32_t acting_tid = kNoId;
+  WakeContext context = WakeContext::unknown;
+  Sleep sleep = Sleep::unknown;  // how the woken task had been waiting
+  NameId detail = kNoName;       // the interrupt or softirq
+  // Equal for waits at one place in a program, in any of its threads and forked children.
+  std::int32_t place = kNoId;
+};
+
+enum class AnnotationKind : std::uint8_t {
+  throttled,   // the task could run, but the cgroup in `detail` had used up its quota
+  steal,       // the hypervisor took amount_ns from the CPU, somewhere in this time
+  nmi,         // the CPU handled an NMI
+  reclaim,     // the task was in direct reclaim, or its cgroup's
+  compaction,  // the task was in direct compaction
+  work,        // the kernel worker ran a work item that other_tid had queued
+  blocked,     // the task was blocked in the call in `detail`, and has no row that shows it begin
+  unobserved,  // the task ran for amount_ns on CPUs that were not observed
+};
+
+// Something that happened during a stretch of time. It does not end a row.
+struct Annotation {
+  std::int64_t start_ns = 0;
+  std::int64_t duration_ns = 0;
+  AnnotationKind kind = AnnotationKind::throttled;
+  std::int32_t cpu = kNoId;
+  std::int32_t tid = kNoId;
+  std::int32_t other_tid = kNoId;
+  NameId detail = kNoName;
+  std::int64_t amount_ns = kUnknown;  // if less than the whole duration was spent so
+
+  [[nodiscard]] std::int64_t end_ns() const noexcept { return start_ns + duration_ns; }
+};
+
+using SideEntry = std::variant<TaskEntry, Wakeup, Annotation>;
+
+// Where an entry belongs among the rows; see RowSink::add().
+inline std::int64_t time_of(const SideEntry& entry) {
+  if (const auto* task = std::get_if<TaskEntry>(&entry)) return task->time_ns;
+  if (const auto* wakeup = std::get_if<Wakeup>(&entry)) return wakeup->time_ns;
+  return std::get<Annotation>(entry).end_ns();
+}
+
+}  // namespace shim
