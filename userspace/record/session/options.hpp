@@ -24,6 +24,7 @@ struct SamplingOptions {
 
 struct ObserveOptions {
   CpuList cpus;
+  RecordedTarget target;  // a cgroup is named as in /proc/PID/cgroup
   std::vector<Event> events;
   Mode mode = Mode::trace;
   Source source = Source::automatic;

@@ -2,13 +2,16 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "base/units.hpp"
 #include "record/session/hook_cost.hpp"
 #include "record/session/sample_collector.hpp"
 #include "record/session/trace_collector.hpp"
+#include "record/tags/spin_hook.hpp"
 #include "system/host/host_info.hpp"
 #include "system/host/kernel_names.hpp"
 
@@ -30,21 +33,30 @@ timespec drain_pause(std::uint64_t ring_bytes) {
   return to_timespec(std::clamp(quarter_ns, 200 * kMicrosecond, 5 * kMillisecond));
 }
 
-void doze(int wake_fd) {
-  pollfd wake{wake_fd, POLLIN};
-  const timespec pause = to_timespec(Session::kDozeNs);
-  ::ppoll(&wake, 1, &pause, nullptr);
+void doze(const std::vector<Stage*>& stages) {
+  std::vector<pollfd> wakers;
+  wakers.reserve(stages.size());
+  for (Stage* stage : stages) wakers.push_back({stage->wake_fd(), POLLIN});
+  const timespec pause = to_timespec(kDozeNs);
+  ::ppoll(wakers.data(), wakers.size(), &pause, nullptr);
 }
 
-void poll_until_drain(const Session::Control& control, std::uint64_t ring_bytes) {
+void poll_until_drain(Stage& stage, std::uint64_t ring_bytes) {
   constexpr int kPollsPerCheck = 256;
+  SpinHook& hook = *stage.spin_hook();
   const std::int64_t began_ns = monotonic_ns();
   const std::int64_t due_ns = began_ns + drain_pause(ring_bytes).tv_nsec;
   const std::int64_t last_ns = began_ns + std::min(quarter_ring_ns(ring_bytes), 50 * kMillisecond);
   for (bool goes_on = true; goes_on;) {
-    for (int count = 0; count < kPollsPerCheck; ++count) control.spin_hook->poll();
-    goes_on = monotonic_ns() < (control.is_in_burst() ? std::max(due_ns, last_ns) : due_ns);
+    for (int count = 0; count < kPollsPerCheck; ++count) hook.poll();
+    goes_on = monotonic_ns() < (stage.postpones_drain() ? std::max(due_ns, last_ns) : due_ns);
   }
+}
+
+Pace agreed_pace(const std::vector<Stage*>& stages) {
+  Pace pace = Pace::doze;
+  for (Stage* stage : stages) pace = std::max(pace, stage->pace());
+  return pace;
 }
 
 }  // namespace
@@ -67,6 +79,8 @@ Session::Session(ObserveOptions options, Messages messages)
   info_.mode = options_.mode;
   info_.signals = options_.signals;
   info_.cpus = options_.cpus;
+  info_.target = options_.target;
+  info_.recorder_pid = ::getpid();
   info_.siblings = shared_cores(topology, options_.cpus);
   info_.observer_cpu = placement_.observer_cpu;
   info_.columns = counters_.columns;
@@ -109,22 +123,23 @@ void Session::warn(const std::string& message) {
   messages_.warn(message);
 }
 
-void Session::lose(const std::string& message) {
-  spoiled_ = true;
+void Session::report_loss(const std::string& message) {
+  has_loss_ = true;
   warn(message);
 }
 
-void Session::start_collector(RowSink& sink, SpinHook* hook) {
+void Session::start_collector(RowSink& sink) {
   const TimelineSettings settings{
       &sink,           &labels_, options_.signals, counters_.published, info_.columns.size(),
       clock_offset_ns_};
   if (sampler_) {
-    const SampleLoop::Setup loop{.published_counters = counters_.published,
-                                 .follow_syscalls = options_.signals.syscall,
-                                 .options = options_.sampling,
-                                 .counters = &sampler_->counters(),
-                                 .sibling = placement_.sibling ? &*placement_.sibling : nullptr,
-                                 .hook = hook};
+    const SampleLoop::Setup loop{
+        .published_counters = counters_.published,
+        .follow_syscalls = options_.signals.syscall,
+        .options = options_.sampling,
+        .counters = &sampler_->counters(),
+        .sibling = placement_.sibling ? &*placement_.sibling : nullptr,
+        .hook = polled_stage_ != nullptr ? polled_stage_->spin_hook() : nullptr};
     collector_ =
         std::make_unique<SampleCollector>(*publisher_, info_.cpus, settings, loop, *sampler_);
   } else {
@@ -149,13 +164,22 @@ void Session::mark_offline(const CpuList& online, std::int64_t as_of_ns) {
   }
 }
 
-void Session::collect(RowSink& sink, const Control& control) {
+void Session::wait_for_next_drain(bool is_quiet) {
+  const std::uint64_t ring_bytes = publisher_->ring_bytes();
+  if (!sampler_ && agreed_pace(stages_) == Pace::poll) {
+    return poll_until_drain(*polled_stage_, ring_bytes);
+  }
+  const timespec pause = drain_pause(ring_bytes);
+  ::nanosleep(&pause, nullptr);
+  const bool has_room = !sampler_ && quarter_ring_ns(ring_bytes) >= kDozeNs;
+  if (is_quiet && has_room && agreed_pace(stages_) == Pace::doze) doze(stages_);
+}
+
+void Session::collect(RowSink& sink) {
   constexpr std::int64_t kHotplugCheckNs = 50 * kMillisecond;
-  const timespec pause = drain_pause(publisher_->ring_bytes());
   constexpr std::int64_t kFewRows = 500;
-  const bool has_room_to_doze = !sampler_ && quarter_ring_ns(publisher_->ring_bytes()) >= kDozeNs;
   std::int64_t checked_ns = kernel_now_ns();
-  while (!control.should_stop()) {
+  while (std::ranges::none_of(stages_, std::mem_fn(&Stage::should_stop))) {
     if (std::exchange(cut_wanted_, false)) {
       for (const int cpu : info_.cpus) publisher_->cut(cpu);
     }
@@ -169,14 +193,7 @@ void Session::collect(RowSink& sink, const Control& control) {
       checked_ns = now_ns;
     }
     sink.advance(std::max(info_.start_ns, progress.reached_ns + clock_offset_ns_));
-    if (progress.behind) continue;
-    if (!sampler_ && control.wants_polling()) {
-      poll_until_drain(control, publisher_->ring_bytes());
-    } else {
-      const std::int64_t fresh_rows = tally().rows - rows_before;
-      ::nanosleep(&pause, nullptr);
-      if (has_room_to_doze && fresh_rows < kFewRows && control.may_doze()) doze(control.wake_fd);
-    }
+    if (!progress.behind) wait_for_next_drain(tally().rows - rows_before < kFewRows);
   }
 }
 
@@ -208,13 +225,13 @@ void Session::report_losses() {
   info_.unplaced_lost_events = unplaced_lost_events();
   const Tally total = tally();
   if (const std::int64_t skipped = total.skipped_events + info_.unplaced_lost_events) {
-    lose(
+    report_loss(
         fmt::format("lost {} events because the kernel skipped BPF hooks, as it does while another "
                     "run of one is preempted; the module does not lose these",
                     format_count(skipped)));
   }
   if (const std::int64_t overrun = total.lost_events - total.skipped_events) {
-    lose(
+    report_loss(
         fmt::format("lost {} events, shown as `lost` rows; use a larger --buffer, write a .shim "
                     "file, or record fewer --signals",
                     format_count(overrun)));
@@ -222,8 +239,9 @@ void Session::report_losses() {
   for (std::size_t i = 0; i < info_.cpus.size(); ++i) {
     if (!collector_->timeline(i).tally().went_offline) continue;
     const bool had_hooks = options_.signals.fault || options_.tick_ns != 0;
-    lose(fmt::format("CPU {} went offline; that time is on `lost` rows{}", info_.cpus[i],
-                     had_hooks ? ", and its faults and ticks are not recorded from then on" : ""));
+    report_loss(
+        fmt::format("CPU {} went offline; that time is on `lost` rows{}", info_.cpus[i],
+                    had_hooks ? ", and its faults and ticks are not recorded from then on" : ""));
   }
   for (std::size_t column = 0; column < counters_.published; ++column) {
     CpuList cpus;
@@ -233,23 +251,30 @@ void Session::report_losses() {
         cpus.push_back(info_.cpus[i]);
     }
     if (cpus.empty()) continue;
-    lose(
+    report_loss(
         fmt::format("{} had no counter on CPU {} for some or all of the run, and is empty there; "
                     "count fewer events at once, or stop whatever else holds counters",
                     info_.columns[column].name, format_cpu_list(cpus)));
   }
 }
 
-void Session::run(RowSink& sink, const Control& control) {
-  start_collector(sink, control.spin_hook);
-  sink.begin(info_, names_);
-  control.started();
-  collect(sink, control);
+void Session::run(const std::vector<Stage*>& stages, RowSink& output) {
+  stages_ = stages;
+  RowSink* sink = &output;
+  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
+    sink = &(*stage)->connect(*this, *sink);
+    if ((*stage)->spin_hook() != nullptr) polled_stage_ = *stage;
+  }
+  start_collector(*sink);
+  sink->begin(info_, names_);
+  for (Stage* stage : stages) stage->start();
+  collect(*sink);
   end_rows();
   report_losses();
+  for (Stage* stage : stages) stage->end();
   info_.complete = true;
-  sink.finish(info_);
-  if (options_.strict && spoiled_) {
+  sink->finish(info_);
+  if (options_.strict && has_loss_) {
     throw Error("--strict: the recording is not whole", "see the warnings above");
   }
 }

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "model/live_view.hpp"
 #include "record/attribution/timeline.hpp"
 #include "record/session/counter_columns.hpp"
 #include "record/session/options.hpp"
 #include "record/session/placement.hpp"
-#include "record/tags/spin_hook.hpp"
+#include "record/session/stage.hpp"
 
 namespace shim {
 
@@ -18,33 +16,20 @@ class Collector;
 class SamplerThread;
 
 // One recording, from choosing the observer's CPU to the last row.
-class Session final : public LiveView {
+class Session final : public StageHost {
  public:
-  static constexpr std::int64_t kDozeNs = 20 * kMillisecond;
-
-  struct Control {
-    std::function<void()> started = [] {};  // rows are being recorded
-    std::function<bool()> should_stop;      // asked between drains
-    SpinHook* spin_hook = nullptr;          // sample mode polls it between samples
-    // While this is true, trace mode polls the hook between drains instead of sleeping.
-    std::function<bool()> wants_polling = [] { return false; };
-    // And while this is, it goes on polling for as long as the rings allow.
-    std::function<bool()> is_in_burst = [] { return false; };
-    // While few rows come and this agrees, drains are up to kDozeNs further apart, which matters
-    // where the observer is observed. A readable `wake_fd` ends that.
-    std::function<bool()> may_doze = [] { return false; };
-    int wake_fd = -1;
-  };
-
   // Pins the calling thread and starts the publisher, so run() should follow at once.
   Session(ObserveOptions options, Messages messages);
   ~Session() override;
 
-  [[nodiscard]] const RecordingInfo& info() const noexcept { return info_; }
-  NameTable& names() noexcept { return names_; }
+  [[nodiscard]] const RecordingInfo& info() const override { return info_; }
+  NameTable& names() override { return names_; }
+  void warn(const std::string& message) override;
+  void report_loss(const std::string& message) override;
 
-  // Feeds `sink` a whole recording. Under `strict`, throws afterwards if anything was lost.
-  void run(RowSink& sink, const Control& control);
+  // Records until a stage says to stop. Rows pass through `stages`, first to last, to `output`.
+  // Under `strict`, throws afterwards if anything was lost.
+  void run(const std::vector<Stage*>& stages, RowSink& output);
 
   // During run().
   [[nodiscard]] Tally tally() const;
@@ -54,13 +39,12 @@ class Session final : public LiveView {
 
  private:
   void open_source();
-  void start_collector(RowSink& sink, SpinHook* hook);
-  void collect(RowSink& sink, const Control& control);
+  void start_collector(RowSink& sink);
+  void collect(RowSink& sink);
+  void wait_for_next_drain(bool is_quiet);
   void end_rows();
   void mark_offline(const CpuList& online, std::int64_t as_of_ns);
   void report_losses();
-  void warn(const std::string& message);
-  void lose(const std::string& message);
   [[nodiscard]] std::int64_t kernel_now_ns() const { return monotonic_ns() - clock_offset_ns_; }
 
   ObserveOptions options_;
@@ -72,7 +56,9 @@ class Session final : public LiveView {
   ObserverPlacement placement_;
   CounterColumns counters_;
   bool cut_wanted_ = false;
-  bool spoiled_ = false;  // something was lost
+  bool has_loss_ = false;
+  std::vector<Stage*> stages_;
+  Stage* polled_stage_ = nullptr;  // the one with a spin hook
   std::unique_ptr<Publisher> publisher_;
   std::unique_ptr<SamplerThread> sampler_;
   std::unique_ptr<Collector> collector_;  // uses both of the above

@@ -23,7 +23,7 @@ void check_overhead_flags(const CommandLine& line) {
   if (line.command().empty()) {
     throw usage_error("--measure-overhead needs a command to time", "add -- COMMAND");
   }
-  for (const char* flag : {"duration", "top", "trigger"})
+  for (const char* flag : {"duration", "top", "trigger", "cgroup"})
     refuse_together(line, flag, "measure-overhead");
   if (line.value("output") == "-") {
     throw usage_error("the report goes to standard output", "give -o a file");
@@ -31,7 +31,7 @@ void check_overhead_flags(const CommandLine& line) {
 }
 
 // Makes one recording after another, each on a thread of its own while the caller's does the work.
-class RepeatedRecording {
+class RepeatedRecording final : public Stage {
  public:
   explicit RepeatedRecording(const RecordRequest& request) : request_(&request) {}
 
@@ -53,6 +53,10 @@ class RepeatedRecording {
     return lost.get();
   }
 
+  void start() override { phase_ = Phase::recording; }
+  bool should_stop() override { return phase_ == Phase::over; }
+  Pace pace() override { return Pace::sleep; }
+
  private:
   enum class Phase : std::uint8_t { setting_up, recording, over };
 
@@ -61,11 +65,10 @@ class RepeatedRecording {
     const std::unique_ptr<RowSink> file = request_->output
                                               ? open_writer(*request_->output)
                                               : std::make_unique<ShimWriter>("/dev/null");
-    Stages stages(*request_, once(warn));
-    Session session(request_->options, {once(say), once(warn)});
-    stages.run(session, *file,
-               {.started = [this] { phase_ = Phase::recording; },
-                .should_stop = [this] { return phase_ == Phase::over; }});
+    const Messages messages{once(say), once(warn)};
+    const Stages stages(*request_, *this, messages);
+    Session session(request_->options, messages);
+    session.run(stages.in_order(), *file);
     return session.tally().lost_events + session.info().unplaced_lost_events;
   }
 

@@ -5,6 +5,6 @@
 namespace shim {
 
 // Makes the recording, and gives the exit status.
-int record(const RecordRequest& request);
+int record(RecordRequest request);
 
 }  // namespace shim

@@ -7,6 +7,7 @@
 
 #include "base/cli/flag_values.hpp"
 #include "base/text.hpp"
+#include "system/host/cgroup.hpp"
 #include "system/host/topology.hpp"
 
 namespace shim {
@@ -77,11 +78,21 @@ std::vector<Event> parse_event_flags(const CommandLine& line) {
 void parse_target(const CommandLine& line, RecordRequest& request) {
   request.pid = target_pid(line);
   request.command = line.command();
+  request.options.target.pid = request.pid.value_or(kNoId);
+  if (const auto cgroup = line.value("cgroup")) {
+    refuse_together(line, "cgroup", "pid");
+    if (!request.command.empty()) {
+      throw usage_error("both --cgroup and a command are given", "give one");
+    }
+    request.options.target.cgroup = resolve_cgroup(*cgroup);
+  }
   if (line.has("no-pin") && request.command.empty()) {
     throw usage_error("--no-pin is for a command", "add -- COMMAND, or leave it out");
   }
-  if (!line.has("cpu") && !request.pid && request.command.empty() && !request.top) {
-    throw usage_error("there is nothing to observe", "give --cpu, --pid or -- COMMAND; see --help");
+  if (!line.has("cpu") && request.options.target.empty() && request.command.empty() &&
+      !request.top) {
+    throw usage_error("there is nothing to observe",
+                      "give --cpu, --pid, --cgroup or -- COMMAND; see --help");
   }
 }
 

@@ -2,60 +2,112 @@
 
 #include <atomic>
 #include <csignal>
+#include <optional>
+
+#include "record/flight/flight_recorder.hpp"
+#include "record/tags/finder.hpp"
+#include "record/tags/tag_stage.hpp"
 
 namespace shim {
 namespace {
 
+// Adds the applications' tags and counters to rows.
+class Tagging final : public Stage {
+ public:
+  Tagging(const RecordRequest& request, Messages messages)
+      : request_(request), messages_(std::move(messages)) {}
+
+  // From connect() on.
+  ApplicationView& applications() { return *tags_; }
+
+  RowSink& connect(StageHost& session, RowSink& next) override {
+    const RecordingInfo& info = session.info();
+    const bool has_free_cpu = !contains(info.cpus, info.observer_cpu);
+    tags_ = std::make_unique<TagStage>(
+        TagOptions{.can_poll = has_free_cpu && request_.application.tags != TagRoute::stamp,
+                   .is_polled_elsewhere = info.mode == Mode::sample,
+                   .counters = request_.application.counters,
+                   .expects_command = !request_.command.empty(),
+                   .warn = messages_.warn},
+        finder_, session.names(), next);
+    tags_->use(session);
+    return *tags_;
+  }
+
+  Pace pace() override {
+    if (tags_->wants_polling()) return Pace::poll;
+    return tags_->has_processes() || finder_.has_callers() ? Pace::sleep : Pace::doze;
+  }
+  int wake_fd() override { return finder_.doorbell(); }
+  SpinHook* spin_hook() override { return &tags_->spin_hook(); }
+  bool postpones_drain() override { return tags_->is_in_burst(); }
+
+ private:
+  const RecordRequest& request_;
+  Messages messages_;
+  Finder finder_;
+  std::unique_ptr<TagStage> tags_;
+};
+
 std::atomic<std::int64_t> user_signal_ns = 0;
 
-void catch_user_signal() {
-  struct sigaction action {};
-  action.sa_handler = [](int) { user_signal_ns = monotonic_ns(); };
-  action.sa_flags = SA_RESTART;
-  ::sigaction(SIGUSR1, &action, nullptr);
-}
+// Runs the flight recorder, and fires it on SIGUSR1.
+class Triggering final : public Stage {
+ public:
+  Triggering(const FlightOptions& options, Tagging* tagging)
+      : recorder_(options), tagging_(tagging) {
+    struct sigaction action {};
+    action.sa_handler = [](int) { user_signal_ns = monotonic_ns(); };
+    action.sa_flags = SA_RESTART;
+    ::sigaction(SIGUSR1, &action, nullptr);
+  }
+
+  RowSink& recorder() { return recorder_; }
+
+  RowSink& connect(StageHost& session, RowSink& next) override {
+    recorder_.use(session);
+    return next;
+  }
+  void start() override {
+    if (tagging_ != nullptr) recorder_.use(tagging_->applications());
+  }
+  bool should_stop() override {
+    fire_if_signalled();
+    return false;
+  }
+  void end() override { fire_if_signalled(); }
+  Pace pace() override { return Pace::sleep; }
+
+ private:
+  void fire_if_signalled() {
+    if (const std::int64_t time_ns = user_signal_ns.exchange(0)) recorder_.fire("SIGUSR1", time_ns);
+  }
+
+  FlightRecorder recorder_;
+  Tagging* tagging_;
+};
 
 }  // namespace
 
-Stages::Stages(const RecordRequest& request, std::function<void(std::string_view)> warn)
-    : request_(request), warn_(std::move(warn)) {
-  if (request.application.flight) {
-    flight_.emplace(*request.application.flight);
-    catch_user_signal();
-  }
-  if (request.application.tags != TagRoute::off) finder_.emplace();
+template <typename Kind, typename... Arguments>
+Kind& Stages::append(Arguments&&... arguments) {
+  auto owner = std::make_unique<Kind>(std::forward<Arguments>(arguments)...);
+  Kind& stage = *owner;
+  owned_.push_back(std::move(owner));
+  in_order_.push_back(&stage);
+  return stage;
 }
 
-void Stages::run(Session& session, RowSink& output, Session::Control control) {
-  if (flight_) {
-    flight_->use(session);
-    control.may_doze = [] { return false; };
-    control.should_stop = [&flight = *flight_, should_stop = control.should_stop] {
-      if (const std::int64_t time_ns = user_signal_ns.exchange(0)) flight.fire("SIGUSR1", time_ns);
-      return should_stop();
-    };
+// publisher -> attribution -> the stages below -> a file, --top or the flight recorder
+Stages::Stages(const RecordRequest& request, Stage& lifetime, const Messages& messages) {
+  const ApplicationRequest& application = request.application;
+  Tagging* tagging = nullptr;
+  if (application.tags != TagRoute::off) tagging = &append<Tagging>(request, messages);
+  if (application.flight) {
+    flight_recorder_ = &append<Triggering>(*application.flight, tagging).recorder();
   }
-  if (!finder_) return session.run(output, control);
-
-  const RecordingInfo& info = session.info();
-  const bool has_free_cpu = !contains(info.cpus, info.observer_cpu);
-  TagStage& tags = tags_.emplace(
-      TagOptions{.can_poll = has_free_cpu && request_.application.tags != TagRoute::stamp,
-                 .is_polled_elsewhere = info.mode == Mode::sample,
-                 .counters = request_.application.counters,
-                 .expects_command = !request_.command.empty(),
-                 .warn = warn_},
-      *finder_, session.names(), output);
-  tags.use(session);
-  if (flight_) flight_->use(tags);
-  control.spin_hook = &tags.spin_hook();
-  control.wants_polling = [&tags] { return tags.wants_polling(); };
-  control.is_in_burst = [&tags] { return tags.is_in_burst(); };
-  control.may_doze = [&tags, &finder = *finder_, may_doze = control.may_doze] {
-    return !tags.has_processes() && !finder.has_callers() && may_doze();
-  };
-  control.wake_fd = finder_->doorbell();
-  session.run(tags, control);
+  // Last, so that a command starts when every other stage has.
+  in_order_.push_back(&lifetime);
 }
 
 }  // namespace shim

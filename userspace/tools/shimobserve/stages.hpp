@@ -1,34 +1,32 @@
 #pragma once
 
-#include <optional>
+#include <memory>
+#include <vector>
 
-#include "record/flight/flight_recorder.hpp"
 #include "record/session/session.hpp"
-#include "record/tags/finder.hpp"
-#include "record/tags/tag_stage.hpp"
+#include "record/session/stage.hpp"
 #include "tools/shimobserve/request.hpp"
 
 namespace shim {
 
-// What rows pass through between a session and their output: tags, and the flight recorder.
-// Make it before the session, whose rings would fill during the first search for tags.
+// The stages that a request asks for, in the order in which rows pass through them. Make it before
+// the session: some stages take a while to set up, and the rings would fill meanwhile.
 class Stages {
  public:
-  explicit Stages(const RecordRequest& request,
-                  std::function<void(std::string_view)> warn = shim::warn);
+  // `lifetime` starts the target, and says when the recording ends.
+  Stages(const RecordRequest& request, Stage& lifetime, const Messages& messages);
 
   // With --trigger, the output in place of a file. Otherwise null.
-  RowSink* flight_recorder() { return flight_ ? &*flight_ : nullptr; }
-
-  // Session::run, with the rows tagged on their way to `output`.
-  void run(Session& session, RowSink& output, Session::Control control);
+  [[nodiscard]] RowSink* flight_recorder() const { return flight_recorder_; }
+  [[nodiscard]] const std::vector<Stage*>& in_order() const { return in_order_; }
 
  private:
-  const RecordRequest& request_;
-  std::function<void(std::string_view)> warn_;
-  std::optional<FlightRecorder> flight_;
-  std::optional<Finder> finder_;
-  std::optional<TagStage> tags_;
+  template <typename Kind, typename... Arguments>
+  Kind& append(Arguments&&... arguments);
+
+  std::vector<std::unique_ptr<Stage>> owned_;
+  std::vector<Stage*> in_order_;
+  RowSink* flight_recorder_ = nullptr;
 };
 
 }  // namespace shim

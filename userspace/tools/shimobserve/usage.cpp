@@ -8,6 +8,7 @@ Usage shimobserve_usage() {
 shimobserve --cpu CPUS [OPTION...]
 shimobserve [--cpu CPUS] [OPTION...] -- COMMAND ...
 shimobserve --pid PID [OPTION...]
+shimobserve --cgroup PATH [OPTION...]
 shimobserve --top [--cpu CPUS] [OPTION...]
 shimobserve --measure-overhead [--runs N] [--json] [OPTION...] -- COMMAND ...
 shimobserve --doctor [--json])",
@@ -19,6 +20,7 @@ Without -o it writes CSV to standard output if that is redirected, and otherwise
           {
               {"cpu", "CPUS", "the CPUs to observe: 3, 2-5,7 or all"},
               {"pid", "PID", "observe the CPUs that this process may use, until it exits"},
+              {"cgroup", "PATH", "observe all CPUs, for the tasks in this cgroup and below it"},
               {"no-pin", "", "do not pin COMMAND to the observed CPUs"},
               {"events,e", "LIST", "counters to read, such as cycles,instructions:u", true},
               {"list-events", "", "print the event names, and which count here"},

@@ -1,4 +1,4 @@
-#include "tools/shimobserve/target.hpp"
+#include "tools/shimobserve/lifetime.hpp"
 
 #include <utility>
 
@@ -6,34 +6,36 @@
 
 namespace shim {
 
-Target::Target(const RecordRequest& request, bool stdout_is_taken)
-    : duration_ns_(request.duration_ns) {
+Lifetime::Lifetime(const RecordRequest& request, bool stdout_is_taken)
+    : target_(request.options.target), duration_ns_(request.duration_ns) {
   if (request.pid) process_.emplace(*request.pid);
   if (!request.command.empty()) {
     command_.emplace(request.command, CommandOptions{request.command_cpus, stdout_is_taken});
+    target_.pid = command_->pid();
   }
 }
 
-void Target::start() {
+void Lifetime::start() {
   start_ns_ = monotonic_ns();
   if (command_) command_->start();
   announce_readiness();
 }
 
-bool Target::is_over() {
-  if (signals_.received() != 0) return true;
+bool Lifetime::should_stop() {
+  if (is_stopped_ || signals_.received() != 0) return true;
   if (duration_ns_ && monotonic_ns() - start_ns_ >= *duration_ns_) return true;
   // A task reports its exit a little before it leaves its CPU, so go round once more.
   return std::exchange(exit_seen_,
                        (command_ && command_->poll()) || (process_ && process_->exited()));
 }
 
-bool Target::ends_within(std::int64_t ns) const {
-  return exit_seen_ || signals_.received() != 0 ||
-         (duration_ns_ && monotonic_ns() + ns - start_ns_ >= *duration_ns_);
+Pace Lifetime::pace() {
+  const bool ends_soon = exit_seen_ || signals_.received() != 0 ||
+                         (duration_ns_ && monotonic_ns() + kDozeNs - start_ns_ >= *duration_ns_);
+  return ends_soon ? Pace::sleep : Pace::doze;
 }
 
-int Target::finish() {
+int Lifetime::finish() {
   if (!command_) return 0;
   if (signals_.received() != 0) {
     // Ctrl-C at a terminal has reached it already, and a second one may cut short its clean-up.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "record/session/stage.hpp"
 #include "system/host/command.hpp"
 #include "system/host/process_watch.hpp"
 #include "system/host/stop_signals.hpp"
@@ -11,25 +12,31 @@
 namespace shim {
 
 // What a recording lasts for: a command, a process, a duration, or until a signal.
-class Target {
+class Lifetime final : public Stage {
  public:
   // Make it before anything that a command must not inherit.
-  Target(const RecordRequest& request, bool stdout_is_taken);
+  Lifetime(const RecordRequest& request, bool stdout_is_taken);
 
-  void start();
-  bool is_over();
-  // Whether it is known to be over within `ns`.
-  [[nodiscard]] bool ends_within(std::int64_t ns) const;
+  // The request's target, with the command's pid if it is a command.
+  [[nodiscard]] const RecordedTarget& target() const { return target_; }
+  void stop() { is_stopped_ = true; }
+
+  void start() override;
+  bool should_stop() override;
+  Pace pace() override;
+
   // Ends a command that still runs, and gives the tool's exit status.
   int finish();
 
  private:
+  RecordedTarget target_;
   std::optional<Command> command_;
   std::optional<ProcessWatch> process_;
   StopSignals signals_;
   std::optional<std::int64_t> duration_ns_;
   std::int64_t start_ns_ = 0;
   bool exit_seen_ = false;
+  bool is_stopped_ = false;
 };
 
 }  // namespace shim
