@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "analysis/latencies.hpp"
+#include "analysis/episodes.hpp"
 
 namespace shim {
 
@@ -54,16 +54,6 @@ Part part_of(const Row& row) {
           kNoTask, true, row.duration_ns};
 }
 
-void LastSeen::update(const Row& row) noexcept {
-  end_ns = row.end_ns();
-  cpu = row.cpu;
-  reason = row.end_reason;
-  if (is_interrupt(row.state)) return;
-  state = row.state;
-  detail = row.detail;
-  call_start_ns = row.call_start_ns;
-}
-
 void Absences::append(History& history, const Stretch& stretch) {
   constexpr std::size_t kMostStretches = 16'384;
   for (std::deque<Stretch>* list : {&history.stretches, &history.losses}) {
@@ -74,7 +64,6 @@ void Absences::append(History& history, const Stretch& stretch) {
 }
 
 void Absences::step(const Row& row, TaskId task) {
-  has_end_reasons_ |= row.end_reason != EndReason::none;
   History& history = cpus_[row.cpu];
   const bool lost = row.state == State::lost;
   if (!history.stretches.empty()) {
@@ -134,7 +123,7 @@ void Absences::account_away(const LastSeen& left, const Row& back, std::int64_t 
   const auto add_call = [&](State state, NameId name) {
     into.add({state == State::fault ? Cause::fault : Cause::syscall, name, kNoTask, false, ns});
   };
-  const bool could_run = left.reason == EndReason::preempted || (!has_end_reasons_ && !in_call);
+  const bool could_run = left.reason == EndReason::preempted;
   if (could_run && back.runq_ns == kUnknown) {
     // A CPU does not stay idle with a task ready for it, so then the task had moved.
     account_by_occupant(left.cpu, left.end_ns, to_ns,
@@ -143,8 +132,6 @@ void Absences::account_away(const LastSeen& left, const Row& back, std::int64_t 
     add_call(back.state, back.detail);
   } else if (lost) {
     into.add({.cause = Cause::lost, .ns = ns});
-  } else if (!has_end_reasons_ && in_call) {
-    add_call(left.state, left.detail);
   } else {
     const bool unseen_wait = left.reason == EndReason::blocked && !in_call;
     into.add({.cause = unseen_wait ? Cause::blocked : Cause::elsewhere, .ns = ns});

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/episodes.hpp"
 #include "analysis/tasks.hpp"
 #include "model/row.hpp"
 
@@ -58,19 +59,6 @@ class Breakdown {
 // A task's own row as a Part.
 Part part_of(const Row& row);
 
-// Where and how a task was last seen.
-struct LastSeen {
-  std::int64_t end_ns = kUnknown;
-  std::int32_t cpu = 0;
-  EndReason reason = EndReason::none;
-  // Of its last row that was not an interrupt.
-  State state = State::user;
-  NameId detail = kNoName;
-  std::int64_t call_start_ns = kUnknown;
-
-  void update(const Row& row) noexcept;
-};
-
 // Remembers who had each CPU lately, to account for the time between two rows of one task.
 class Absences {
  public:
@@ -81,9 +69,6 @@ class Absences {
   void account(const LastSeen& left, const Row& back, Breakdown& into) const;
   // Adds the last `ns` before `back`, in which its task was ready to run.
   void account_ready(const LastSeen& left, const Row& back, std::int64_t ns, Breakdown& into) const;
-
-  // False for a file without the end_reason column, as far as can be told yet.
-  [[nodiscard]] bool has_end_reasons() const noexcept { return has_end_reasons_; }
 
  private:
   struct Stretch {
@@ -113,7 +98,6 @@ class Absences {
   [[nodiscard]] bool loss_between(std::int32_t cpu, std::int64_t from_ns, std::int64_t to_ns) const;
 
   PerCpu<History> cpus_;
-  bool has_end_reasons_ = false;
 };
 
 }  // namespace shim

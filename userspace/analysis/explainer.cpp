@@ -43,7 +43,8 @@ void Explainer::OpenEpisode::close(Slowest& into) {
 void Explainer::write(const Row& row) {
   health_.add(row);
   const TaskId task = tasks_.of(row);
-  sights_[row.cpu].step(row);
+  const LastSeen last = episodes_.last_seen(task);
+  const Request* ended = episodes_.step(row, task).request;
   absences_.step(row, task);
   // Rows without ids may be of any number of tasks.
   if (task == kNoTask || row.tid < 0) return;
@@ -51,18 +52,17 @@ void Explainer::write(const Row& row) {
   TaskState& state = grown_to(task_states_, task);
   const bool selected = selector_.selects(row, tasks_[task]);
   absence_.clear();
-  if (state.request.open || state.call.open) absences_.account(state.last, row, absence_);
+  if (state.request.open || state.call.open) absences_.account(last, row, absence_);
+  if (ended != nullptr) close_request(state, *ended);
   follow_request(state, row, task, selected);
   if (!tagged()) {
     follow_syscall(state, row, task, selected);
-    if (selected && row.runq_ns > 0) add_wait(state, row, task);
+    if (selected && row.runq_ns > 0) add_wait(last, row, task);
   }
-  state.last.update(row);
 }
 
 void Explainer::follow_request(TaskState& state, const Row& row, TaskId task, bool selected) {
-  if (const auto ended = state.hold.step(row, sights_[row.cpu])) close_request(state, *ended);
-  if (state.hold.held().tag == 0) return;
+  if (episodes_.request_of(task).tag == 0) return;
   OpenEpisode& request = state.request;
   if (request.open) {
     request.pending.add(absence_);
@@ -90,21 +90,18 @@ void Explainer::follow_syscall(TaskState& state, const Row& row, TaskId task, bo
   if (call.open) {
     const bool nested = is_call(row.state) && !in_syscall;
     const bool same_call = in_syscall && row.resumed && row.detail == call.episode.name &&
-                           (row.call_start_ns == call.episode.start_ns ||
-                            (row.call_start_ns == kUnknown && !absences_.has_end_reasons()));
+                           row.call_start_ns == call.episode.start_ns;
     if (nested || same_call) {
       call.pending.add(absence_);
       if (nested) call.pending.add(part_of(row));
     } else {
-      // No row said that it returned: either the file cannot say so, or the end was out of sight.
-      call.episode.complete =
-          !absences_.has_end_reasons() && sights_[row.cpu].last_loss_ns() <= state.last.end_ns;
+      call.episode.complete = false;  // its return was out of sight
       call.close(untagged_);
     }
   }
   if (!in_syscall) return;
   if (!call.open) {
-    if (call_start_of(row) != row.start_ns) return;
+    if (row.call_start_ns != row.start_ns) return;
     call.start(Episode::Kind::syscall, row, task);
     call.episode.name = row.detail;
   }
@@ -114,20 +111,21 @@ void Explainer::follow_syscall(TaskState& state, const Row& row, TaskId task, bo
   if (row.end_reason == EndReason::exited) call.open = false;
 }
 
-void Explainer::add_wait(const TaskState& state, const Row& row, TaskId task) {
+void Explainer::add_wait(const LastSeen& last, const Row& row, TaskId task) {
   Episode wait{.kind = Episode::Kind::runq,
                .task = task,
                .cpu = row.cpu,
                .start_ns = row.start_ns - row.runq_ns,
                .duration_ns = row.runq_ns};
-  absences_.account_ready(state.last, row, row.runq_ns, wait.breakdown);
+  absences_.account_ready(last, row, row.runq_ns, wait.breakdown);
   untagged_.add(wait);
 }
 
 void Explainer::finish(const RecordingInfo& info) {
   health_.info = info;
+  episodes_.for_each_open_request(
+      [&](TaskId task, const Request& open) { close_request(task_states_[task], open); });
   for (TaskState& state : task_states_) {
-    if (const auto open = state.hold.finish()) close_request(state, *open);
     if (state.call.open) {
       state.call.episode.complete = false;
       state.call.close(untagged_);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/breakdown.hpp"
-#include "analysis/latencies.hpp"
+#include "analysis/episodes.hpp"
 #include "analysis/row_analysis.hpp"
 #include "analysis/slowest.hpp"
 
@@ -38,19 +38,17 @@ class Explainer final : public RowAnalysis {
     void close(Slowest& into);
   };
   struct TaskState {
-    LastSeen last;
-    TagHold hold;
     OpenEpisode request;
     OpenEpisode call;
   };
 
   void follow_request(TaskState& state, const Row& row, TaskId task, bool selected);
   void follow_syscall(TaskState& state, const Row& row, TaskId task, bool selected);
-  void add_wait(const TaskState& state, const Row& row, TaskId task);
+  void add_wait(const LastSeen& last, const Row& row, TaskId task);
   void close_request(TaskState& state, const Request& request);
 
   std::vector<TaskState> task_states_;
-  PerCpu<CpuSight> sights_;
+  Episodes episodes_;
   Absences absences_;
   Breakdown absence_;  // between the current row and its task's previous one
   Slowest requests_;

@@ -26,21 +26,17 @@ Distribution Series::whole() const {
 
 void SeriesCollector::write(const Row& row) {
   health_.add(row);
-  CpuSight& sight = sights_[row.cpu];
-  if (sight.step(row)) call_watcher_.forget(row.cpu);
   const TaskId task = tasks_.of(row);
   const bool selected = selector_.selects(row, task == kNoTask ? Task{} : tasks_[task]);
-  call_watcher_.step(row, task, selected, [&](const ReturnedCall& call) { add_call(call); });
-  if (selected && row.runq_ns != kUnknown) series_[{SeriesKey::Kind::runq}].add(row.runq_ns);
-  if (task == kNoTask || row.tid < 0) return;
-
-  TaskState& state = grown_to(task_states_, task);
-  const auto ended = state.hold.step(row, sight);
-  if (ended && std::exchange(state.selected, false)) add_request(*ended);
-  state.selected |= selected && row.tag != 0;
+  if (const Request* request = episodes_.step(row, task, selected).request) add_request(*request);
+  if (!selected) return;
+  if (const auto call = returned_call(row)) add_call(*call);
+  if (const auto wait = runq_wait_before(row)) {
+    series_[{SeriesKey::Kind::runq}].add(wait->duration_ns());
+  }
 }
 
-void SeriesCollector::add_call(const ReturnedCall& call) {
+void SeriesCollector::add_call(const Call& call) {
   using Kind = SeriesKey::Kind;
   if (!is_call(call.state)) return;
   Series*& series = calls_[std::uint64_t{call.name} << 8 | static_cast<std::uint8_t>(call.state)];
@@ -50,11 +46,11 @@ void SeriesCollector::add_call(const ReturnedCall& call) {
     if (call.state == State::fault) kind = Kind::fault;
     series = &series_[{kind, (*names_)[call.name]}];
   }
-  series->add(call.latency_ns);
+  series->add(call.latency_ns());
 }
 
 void SeriesCollector::add_request(const Request& request) {
-  if (!request.complete) return;
+  if (!request.complete || !request.selected) return;
   series_[{SeriesKey::Kind::requests}].add(request.duration_ns());
   // With more tags than this they number the requests, and say nothing about their kind.
   constexpr std::size_t kMostTagSeries = 1000;
@@ -66,10 +62,7 @@ void SeriesCollector::add_request(const Request& request) {
 
 void SeriesCollector::finish(const RecordingInfo& info) {
   health_.info = info;
-  for (const TaskState& state : task_states_) {
-    const auto open = state.hold.finish();
-    if (open && state.selected) add_request(*open);
-  }
+  episodes_.for_each_open_request([&](TaskId, const Request& open) { add_request(open); });
 }
 
 }  // namespace shim

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "analysis/distribution.hpp"
-#include "analysis/latencies.hpp"
+#include "analysis/episodes.hpp"
 #include "analysis/row_analysis.hpp"
 
 namespace shim {
@@ -47,17 +47,10 @@ class SeriesCollector final : public RowAnalysis {
   [[nodiscard]] const std::map<SeriesKey, Series>& series() const noexcept { return series_; }
 
  private:
-  struct TaskState {
-    TagHold hold;
-    bool selected = false;
-  };
-
-  void add_call(const ReturnedCall& call);
+  void add_call(const Call& call);
   void add_request(const Request& request);
 
-  std::vector<TaskState> task_states_;
-  PerCpu<CpuSight> sights_;
-  CallWatcher call_watcher_;
+  Episodes episodes_;
   std::map<SeriesKey, Series> series_;
   std::unordered_map<std::uint64_t, Series*> calls_;  // into series_, by state and name
   std::size_t tag_series_ = 0;

@@ -52,38 +52,32 @@ void Summary::write(const Row& row) {
   static constexpr Task kNobody{};
   health_.add(row);
   Cpu& cpu = cpus_[row.cpu];
-  if (cpu.sight.step(row)) [[unlikely]] {
-    call_watcher_.forget(row.cpu);
-    idle_periods_.cut(cpu.idle_period);
-  }
   const TaskId task = tasks_.of(row);
   const TaskId owner = row.state == State::idle ? tasks_.of_tid(row.charged_tid) : task;
-  TaskState* const state = owner == kNoTask ? nullptr : &grown_to(task_states_, owner);
+  Totals* const state = owner == kNoTask ? nullptr : &grown_to(task_totals_, owner);
   const bool selected = selector_.selects(row, owner == kNoTask ? kNobody : tasks_[owner]);
   if (selected) add_selected(row, cpu, state);
 
-  call_watcher_.step(row, task, selected, [&](const ReturnedCall& call) {
-    call_totals(call.state, call.name).latency.add(call.latency_ns);
-    if (call.state == State::syscall && state != nullptr) {
-      state->totals.syscall_latency.add(call.latency_ns);
+  const Episodes::Ended ended = episodes_.step(row, task, selected);
+  if (const auto call = returned_call(row); call && selected) {
+    call_totals(call->state, call->name).latency.add(call->latency_ns());
+    if (call->state == State::syscall && state != nullptr) {
+      state->syscall_latency.add(call->latency_ns());
     }
-  });
-  if (task != kNoTask && row.tid > 0) {
-    const auto ended = state->hold.step(row, cpu.sight);
-    if (ended && std::exchange(state->request_selected, false)) add_request(*ended);
-    state->request_selected |= selected && row.tag != 0;
   }
+  if (ended.request != nullptr) add_request(*ended.request);
+  if (ended.after_loss) idle_periods_.cut(cpu.idle_period);
   idle_periods_.step(cpu.idle_period, row, owner, selected, tasks_);
   if (siblings_.recorded()) siblings_.step(row, task, selected);
 }
 
-void Summary::add_selected(const Row& row, Cpu& cpu, TaskState* owner) {
+void Summary::add_selected(const Row& row, Cpu& cpu, Totals* owner) {
   add_time(cpu, row);
   cpu.counts.add(row.values);
-  if (owner != nullptr) add_owned(owner->totals, row);
+  if (owner != nullptr) add_owned(*owner, row);
   if (row.runq_ns != kUnknown) {
     cpu.runq.add(row.runq_ns);
-    if (owner != nullptr) owner->totals.runq.add(row.runq_ns);
+    if (owner != nullptr) owner->runq.add(row.runq_ns);
   }
   if (is_call(row.state)) {
     CallTotals& call = call_totals(row.state, row.detail);
@@ -110,6 +104,7 @@ void Summary::add_levels(const Row& row) {
 }
 
 void Summary::add_request(const Request& request) {
+  if (!request.selected) return;
   TagTotals& tag = tag_totals(request.tag);
   ++tag.requests;
   if (request.complete) tag.latency.add(request.duration_ns());
@@ -131,17 +126,14 @@ TagTotals& Summary::tag_totals(std::uint64_t tag) {
 
 void Summary::finish(const RecordingInfo& info) {
   health_.info = info;
-  for (const TaskState& state : task_states_) {
-    const auto open = state.hold.finish();
-    if (open && state.request_selected) add_request(*open);
-  }
+  episodes_.for_each_open_request([&](TaskId, const Request& open) { add_request(open); });
   for (auto& [number, cpu] : cpus_.all()) idle_periods_.cut(cpu.idle_period);
 }
 
 std::vector<std::pair<Task, const Totals*>> Summary::by_task() const {
   std::vector<std::pair<Task, const Totals*>> all;
-  for (TaskId id = 0; id < task_states_.size(); ++id) {
-    const Totals& totals = task_states_[id].totals;
+  for (TaskId id = 0; id < task_totals_.size(); ++id) {
+    const Totals& totals = task_totals_[id];
     if (totals.time.total() != 0) all.emplace_back(tasks_[id], &totals);
   }
   return all;

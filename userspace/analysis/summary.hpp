@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "analysis/distribution.hpp"
+#include "analysis/episodes.hpp"
 #include "analysis/idle_periods.hpp"
-#include "analysis/latencies.hpp"
 #include "analysis/row_analysis.hpp"
 #include "analysis/sibling_overlap.hpp"
 
@@ -90,7 +90,6 @@ class Summary final : public RowAnalysis {
   static constexpr std::size_t kMostTags = 10'000;
 
   struct Cpu : Totals {
-    CpuSight sight;
     IdlePeriods::Period idle_period;
   };
 
@@ -114,24 +113,18 @@ class Summary final : public RowAnalysis {
   [[nodiscard]] const std::vector<LevelRange>& levels() const noexcept { return levels_; }
 
  private:
-  struct TaskState {
-    Totals totals;
-    TagHold hold;
-    bool request_selected = false;
-  };
-
   CallTotals& call_totals(State state, NameId name);
   TagTotals& tag_totals(std::uint64_t tag);
-  void add_selected(const Row& row, Cpu& cpu, TaskState* owner);
+  void add_selected(const Row& row, Cpu& cpu, Totals* owner);
   void add_request(const Request& request);
   void add_levels(const Row& row);
 
-  std::vector<TaskState> task_states_;
+  std::vector<Totals> task_totals_;
   PerCpu<Cpu> cpus_;
   // By state and name: an index into calls_, plus one.
   std::array<std::vector<std::uint32_t>, kStateNames.size()> call_slots_;
   std::vector<CallTotals> calls_;
-  CallWatcher call_watcher_;
+  Episodes episodes_;
   std::unordered_map<std::uint64_t, TagTotals> tags_;
   IdlePeriods idle_periods_;
   SiblingOverlap siblings_;

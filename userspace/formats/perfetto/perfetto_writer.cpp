@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/latencies.hpp"
+#include "analysis/episodes.hpp"
 #include "analysis/tasks.hpp"
 #include "formats/output_file.hpp"
 #include "formats/perfetto/track_events.hpp"
@@ -24,21 +24,20 @@ class PerfettoWriter final : public RowSink {
   void write(const Row& row) override {
     const TaskId task = tasks_.of(row);
     Cpu& cpu = cpu_tracks(row.cpu);
-    cpu.sight.step(row);
+    const Request* request = episodes_.step(row, task).request;
     write_cpu_slice(cpu, row);
     follow_run(cpu, row, task);
     write_counters(cpu, row);
-    if (task != kNoTask && row.tid > 0 && row.pid != kNoId)
-      write_thread_slice(row, task, cpu.sight);
+    if (task != kNoTask && row.tid > 0 && row.pid != kNoId) write_thread_slice(row, task);
+    if (request != nullptr) write_request(task, *request);
     constexpr std::size_t kFlushBytes = 1 << 20;
     if (events_.bytes().size() >= kFlushBytes) flush();
   }
 
   void finish(const RecordingInfo& /*info*/) override {
     for (auto& [number, cpu] : cpus_.all()) end_run(cpu);
-    for (Thread& thread : threads_) {
-      if (const auto open = thread.hold.finish()) write_request(thread, *open);
-    }
+    episodes_.for_each_open_request(
+        [&](TaskId task, const Request& open) { write_request(task, open); });
     name_tasks();
     flush();
   }
@@ -53,7 +52,6 @@ class PerfettoWriter final : public RowSink {
     Track runs = kNoTrack;
     Track wakeups = kNoTrack;
     std::vector<Track> counters;
-    CpuSight sight;
     TaskId running = kNoTask;
     std::int64_t run_start_ns = 0;
     std::int64_t run_end_ns = 0;
@@ -66,7 +64,6 @@ class PerfettoWriter final : public RowSink {
     Track states = kNoTrack;
     Track tags = kNoTrack;
     std::int64_t end_ns = 0;
-    TagHold hold;
   };
 
   static std::string cpu_name(std::int32_t cpu) { return "CPU " + std::to_string(cpu); }
@@ -91,14 +88,13 @@ class PerfettoWriter final : public RowSink {
   }
 
   void write_cpu_slice(Cpu& cpu, const Row& row) {
-    const bool timed = row.resumed && row.end_reason == EndReason::returned;
+    const auto call = row.resumed ? returned_call(row) : std::nullopt;
     const bool doubtful = row.quality > Quality::sampled;
     events_.slice(
         child(cpu.states, row.cpu, " state"), slice_of(row),
         {{"detail", kUnknown, is_call(row.state) ? std::string_view() : (*names_)[row.detail]},
          {"charged_tid", row.charged_tid == kNoId ? kUnknown : row.charged_tid},
-         {"latency_ns",
-          timed && row.call_start_ns != kUnknown ? row.end_ns() - row.call_start_ns : kUnknown},
+         {"latency_ns", call ? call->latency_ns() : kUnknown},
          {"runq_ns", row.runq_ns},
          {"lost_events", row.lost_events},
          {"quality", kUnknown, doubtful ? name_of(row.quality) : std::string_view()}});
@@ -153,7 +149,7 @@ class PerfettoWriter final : public RowSink {
     }
   }
 
-  void write_thread_slice(const Row& row, TaskId task, const CpuSight& sight) {
+  void write_thread_slice(const Row& row, TaskId task) {
     const std::uint64_t flow = write_wakeup(row);
     Thread& thread = grown_to(threads_, task);
     if (thread.states == kNoTrack) add_thread(thread, row);
@@ -163,7 +159,6 @@ class PerfettoWriter final : public RowSink {
     slice.end_ns = thread.end_ns = std::max(slice.end_ns, thread.end_ns);
     slice.ends_flow = flow;
     events_.slice(thread.states, slice);
-    if (const auto ended = thread.hold.step(row, sight)) write_request(thread, *ended);
   }
 
   // On the waker's track if it has one, or else on its CPU's.
@@ -177,7 +172,9 @@ class PerfettoWriter final : public RowSink {
     return events_.start_flow(track, "wake", row.start_ns - row.runq_ns);
   }
 
-  void write_request(Thread& thread, const Request& request) {
+  void write_request(TaskId task, const Request& request) {
+    Thread& thread = grown_to(threads_, task);
+    if (thread.states == kNoTrack) return;
     if (thread.tags == kNoTrack) thread.tags = events_.add_track("tags", thread.states);
     const std::string tag = std::to_string(request.tag);
     const std::string_view name =
@@ -196,6 +193,7 @@ class PerfettoWriter final : public RowSink {
   std::vector<Column> columns_;
   TrackEvents events_;
   TaskIndex tasks_;
+  Episodes episodes_;
   PerCpu<Cpu> cpus_;
   std::vector<Thread> threads_;
   std::map<std::int32_t, Process> processes_;
