@@ -10,13 +10,13 @@
 namespace shim {
 namespace {
 
-template <typename Value>
-bool lists(const std::vector<Value>& list, const Value& value) {
+template <typename Listed, typename Value>
+bool lists(const std::vector<Listed>& list, const Value& value) {
   return std::ranges::find(list, value) != list.end();
 }
 
-template <typename Value>
-bool admits(const std::vector<Value>& list, const Value& value) {
+template <typename Listed, typename Value>
+bool admits(const std::vector<Listed>& list, const Value& value) {
   return list.empty() || lists(list, value);
 }
 
@@ -26,6 +26,20 @@ std::int64_t saturating_add(std::int64_t start_ns, std::int64_t offset_ns) {
 }
 
 }  // namespace
+
+bool is_in_cgroup(std::string_view cgroup, std::string_view wanted) {
+  if (!cgroup.starts_with('/') || wanted.empty()) return false;
+  if (!wanted.starts_with('/') && cgroup.find(wanted) != std::string_view::npos &&
+      container_id(cgroup).starts_with(wanted)) {
+    return true;
+  }
+  // The slashes at either end of a path are optional.
+  cgroup.remove_prefix(1);
+  while (wanted.starts_with('/')) wanted.remove_prefix(1);
+  while (wanted.ends_with('/')) wanted.remove_suffix(1);
+  return wanted.empty() || cgroup == wanted ||
+         (cgroup.starts_with(wanted) && cgroup[wanted.size()] == '/');
+}
 
 Selector::Selector(Filter filter, const NameTable& names)
     : filter_(std::move(filter)), names_(&names), everything_(filter_.empty()) {
@@ -37,8 +51,13 @@ Selector::Selector(Filter filter, const NameTable& names)
 }
 
 bool Selector::selects_task(const Task& task) const {
-  return everything_ || (admits(filter_.pids, task.pid) && admits(filter_.tids, task.tid) &&
-                         admits(filter_.comms, (*names_)[task.comm]));
+  if (everything_) return true;
+  const auto holds_task = [&](const std::string& wanted) {
+    return is_in_cgroup(task.cgroup, wanted);
+  };
+  return admits(filter_.pids, task.pid) && admits(filter_.tids, task.tid) &&
+         admits(filter_.comms, comm_of(task, *names_)) &&
+         (filter_.cgroups.empty() || std::ranges::any_of(filter_.cgroups, holds_task));
 }
 
 bool Selector::matches(const Row& row, const Task& owner) const {
@@ -71,6 +90,33 @@ void Crop::write(const Row& row) {
   if (!admits(cpus_, row.cpu)) return;
   next_.write(row_part(row, std::max(row.start_ns, window_.from_ns),
                        std::min(row.end_ns(), window_.to_ns), values_, columns_));
+}
+
+void Crop::add(const SideEntry& entry) {
+  if (const auto* annotation = std::get_if<Annotation>(&entry)) return add_annotation(*annotation);
+  if (const auto* wakeup = std::get_if<Wakeup>(&entry)) {
+    if (wakeup->time_ns < window_.from_ns || wakeup->time_ns >= window_.to_ns) return;
+    if (!admits(cpus_, wakeup->cpu)) return;
+  }
+  next_.add(entry);
+}
+
+void Crop::add_annotation(const Annotation& whole) {
+  if (whole.cpu != kNoId && !admits(cpus_, whole.cpu)) return;
+  if (whole.start_ns >= window_.to_ns) return;
+  if (whole.start_ns < window_.from_ns && whole.end_ns() <= window_.from_ns) return;
+  Annotation part = whole;
+  part.start_ns = std::max(whole.start_ns, window_.from_ns);
+  part.duration_ns = std::min(whole.end_ns(), window_.to_ns) - part.start_ns;
+  if (whole.amount_ns != kUnknown && part.duration_ns != whole.duration_ns) {
+    // A difference of running totals, so that neighbouring windows add up to the whole.
+    const auto until = [&](std::int64_t time_ns) {
+      return static_cast<std::int64_t>(static_cast<__int128>(whole.amount_ns) *
+                                       (time_ns - whole.start_ns) / whole.duration_ns);
+    };
+    part.amount_ns = until(part.end_ns()) - until(part.start_ns);
+  }
+  next_.add(part);
 }
 
 void Crop::finish(const RecordingInfo& info) { next_.finish(cropped(info)); }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/cpu_list.hpp"
@@ -17,9 +18,11 @@ struct Filter {
   std::vector<std::int32_t> tids;
   std::vector<std::string> comms;
   std::vector<std::string> names;  // of a syscall, an interrupt or a tag, or a tag's number
+  // A path, which takes in all below it, or a container's id or the start of one.
+  std::vector<std::string> cgroups;
 
   [[nodiscard]] bool names_tasks() const noexcept {
-    return !pids.empty() || !tids.empty() || !comms.empty();
+    return !pids.empty() || !tids.empty() || !comms.empty() || !cgroups.empty();
   }
   [[nodiscard]] bool empty() const noexcept {
     return cpus.empty() && names.empty() && !names_tasks();
@@ -27,6 +30,9 @@ struct Filter {
 };
 
 struct Task;
+
+// Whether the path `cgroup` passes `wanted`, which is one of Filter::cgroups.
+bool is_in_cgroup(std::string_view cgroup, std::string_view wanted);
 
 // Applies a Filter. A report still looks at the other rows, for what ran in the meantime.
 class Selector {
@@ -59,16 +65,19 @@ struct TimeWindow {
 };
 
 // Passes on the rows of some CPUs (all, if none is named) within a window. A row across the
-// window's edge is cut there; its counts are shared out by time, and it is marked as estimated.
+// window's edge is split there; its counts are shared out by time, and it is marked as estimated.
+// Wake-ups and annotations are chosen and split likewise. The task table passes whole.
 class Crop final : public RowSink {
  public:
   Crop(TimeWindow window, CpuList cpus, RowSink& next);
 
   void begin(const RecordingInfo& info, const NameTable& names) override;
   void write(const Row& row) override;
+  void add(const SideEntry& entry) override;
   void finish(const RecordingInfo& info) override;
 
  private:
+  void add_annotation(const Annotation& whole);
   [[nodiscard]] RecordingInfo cropped(RecordingInfo info) const;
 
   TimeWindow window_;  // on the recording's clock, after begin()

@@ -14,8 +14,14 @@ class RowAnalysis : public RowSink {
  public:
   void begin(const RecordingInfo& info, const NameTable& names) override {
     names_ = &names;
+    tasks_.begin(names);
     selector_ = Selector(filter_, names);
     health_.info = info;
+  }
+
+  // A subclass that overrides this calls it first.
+  void add(const SideEntry& entry) override {
+    if (const auto* task = std::get_if<TaskEntry>(&entry)) tasks_.add(*task);
   }
 
   // Tells of a task from before the first row, to which idle time may yet be charged.

@@ -3,13 +3,16 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "model/names.hpp"
 #include "model/row.hpp"
+#include "model/side_tables.hpp"
 
 namespace shim {
 
@@ -17,41 +20,89 @@ namespace shim {
 using TaskId = std::uint32_t;
 inline constexpr TaskId kNoTask = std::numeric_limits<TaskId>::max();
 
+// One life of a thread in one program.
 struct Task {
   std::int32_t pid = kNoId;
   std::int32_t tid = kNoId;
-  NameId comm = kNoName;  // the last one seen
+  NameId comm = kNoName;             // on its latest row; comm_of() also knows tasks without rows
+  std::int64_t birth_ns = kUnknown;  // its fork or exec
+
+  // From the task table, and empty without one. The text lives as long as the TaskIndex.
+  std::int64_t task_id = kUnknown;
+  std::int32_t parent_pid = kNoId;
+  bool in_target = false;
+  std::string_view entry_comm;
+  std::string_view title;
+  std::string_view command_line;
+  std::string_view cgroup;
 };
+
+// Empty if neither a row nor the task table names the task.
+std::string_view comm_of(const Task& task, const NameTable& names);
 
 // "redis-server[812]".
 std::string describe(const Task& task, const NameTable& names);
 
-// The tasks of a recording. A tid that comes back in another process is another task. Tasks outside
-// the recorder's PID namespace have no ids, so those of one name count as one.
+// The id of the innermost container in a cgroup's path, 64 hexadecimal digits, or empty.
+std::string_view container_id(std::string_view cgroup);
+
+// The tasks of a recording, as its task table and Row::task_id give them.
+//
+// Without that table, a task ends with its `exited` row, with an execve that changes its name, or
+// when its tid appears in another process. Tasks outside the recorder's PID namespace then have no
+// ids at all, so those of one name count as one.
 class TaskIndex {
  public:
+  // `names` are those of the rows. An index without them cannot tell execve from other calls.
+  void begin(const NameTable& names) { names_ = &names; }
+  // Text and ids that the entry leaves empty keep their earlier values.
+  void add(const TaskEntry& entry);
+
   // The task that was on the CPU, or kNoTask if it was idle or the row is lost.
   TaskId of(const Row& row) {
     if (row.tid == 0 || row.state == State::lost || row.state == State::idle) return kNoTask;
-    const bool same = row.tid == last_.tid && row.pid == last_.pid && row.comm == last_.comm;
-    return same && last_id_ != kNoTask ? last_id_ : look_up(row);
+    const bool same = row.tid == last_.tid && row.pid == last_.pid && row.comm == last_.comm &&
+                      row.task_id == last_.task_id && row.end_reason != EndReason::exited;
+    return same && last_.id != kNoTask ? last_.id : look_up(row);
   }
-  // For charged_tid and waker_tid, which may name a task that has no row.
+  // For charged_tid and waker_tid: the latest task that had a row with this tid, or else its latest
+  // entry, or else a task of which only the tid is known.
   TaskId of_tid(std::int32_t tid);
 
-  [[nodiscard]] const Task& operator[](TaskId id) const { return tasks_[id]; }
-  [[nodiscard]] std::size_t size() const noexcept { return tasks_.size(); }
+  [[nodiscard]] const Task& operator[](TaskId id) const { return lives_[id].task; }
+  [[nodiscard]] std::size_t size() const noexcept { return lives_.size(); }
+  // For each task, the one that stands for its process: the main thread if that is known. A reused
+  // pid and an exec each begin another process.
+  [[nodiscard]] std::vector<TaskId> processes() const;
 
  private:
-  TaskId look_up(const Row& row);
-  TaskId look_up_without_ids(NameId comm);
+  struct Life {
+    Task task;
+    std::int64_t first_row_ns = kUnknown;
+    std::int64_t exit_ns = kUnknown;
+  };
+  struct LastRow {
+    std::int32_t pid = kNoId;
+    std::int32_t tid = kNoId;
+    NameId comm = kNoName;
+    TaskId id = kNoTask;
+    std::int64_t task_id = kUnknown;
+  };
 
-  std::vector<Task> tasks_;
-  std::unordered_map<std::int32_t, TaskId> by_tid_;  // the tid's latest holder
-  std::map<std::pair<std::int32_t, std::int32_t>, TaskId> former_holders_;
+  TaskId create(const Task& task);
+  TaskId look_up(const Row& row);
+  TaskId by_task_id(std::int64_t task_id, std::int32_t tid);
+  TaskId by_row_ids(const Row& row);
+  [[nodiscard]] bool is_renamed_by_exec(const Task& task, const Row& row) const;
+
+  const NameTable* names_ = nullptr;
+  std::vector<Life> lives_;
+  std::unordered_map<std::int64_t, TaskId> by_task_id_;
+  std::unordered_map<std::int32_t, TaskId> by_tid_;
+  std::map<std::pair<std::int32_t, std::int32_t>, TaskId> former_holders_;  // by pid and tid
   std::unordered_map<NameId, TaskId> by_comm_;
-  Task last_;
-  TaskId last_id_ = kNoTask;
+  std::unique_ptr<NameTable> text_ = std::make_unique<NameTable>();  // of the entries, each once
+  LastRow last_;
 };
 
 // Element `index`, for vectors that grow as ids appear.

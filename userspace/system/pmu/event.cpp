@@ -7,10 +7,10 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/near_names.hpp"
 #include "base/text.hpp"
 #include "system/pmu/generic_events.hpp"
 #include "system/pmu/libpfm.hpp"
-#include "system/pmu/near_names.hpp"
 #include "system/pmu/sysfs_pmu.hpp"
 
 namespace shim {

@@ -1,4 +1,4 @@
-#include "system/pmu/near_names.hpp"
+#include "base/near_names.hpp"
 
 #include <algorithm>
 #include <cctype>
