@@ -1,18 +1,25 @@
 """Programs depend on these names for good. A release may add to them, and may remove none."""
 
+import importlib
+import inspect
 import json
+import os
 import re
 import subprocess
 import tomllib
 
 import pytest
 
+import analyze
+import shimdata
+from shimdata import totals
 from support.paths import FIXTURES, LIB, SCRIPTS
 
 RELEASED = tomllib.loads((FIXTURES / "released_names.toml").read_text())
 RECORDING = FIXTURES / "version1.csv"
 PROGRAMS = {"analyze.py": SCRIPTS / "analyze.py",
-            "shimobserve-memmap": SCRIPTS / "shimobserve-memmap", "FILE": RECORDING}
+            "shimobserve-memmap": SCRIPTS / "shimobserve-memmap", "FILE": RECORDING,
+            "SAMPLED": FIXTURES / "release_0.1/sample.shim"}
 
 
 def output(line):
@@ -47,10 +54,31 @@ def columns(command):
     return set(output(command).splitlines()[0].split(","))
 
 
-FINDERS = {"flags": flags, "exports": exports, "keys": keys, "columns": columns}
+def functions(module):
+    """Each function with every list of arguments that a call may stop after."""
+    calls = set()
+    for name, function in inspect.getmembers(importlib.import_module(module), inspect.isfunction):
+        arguments = [str(argument.replace(annotation=argument.empty))
+                     for argument in inspect.signature(function).parameters.values()]
+        required = sum("=" not in argument for argument in arguments)
+        calls |= {f"{name}({','.join(arguments[:count])})"
+                  for count in range(required, len(arguments) + 1)}
+    return calls
+
+
+def members(expression):
+    value = eval(expression, {"analyze": analyze, "shimdata": shimdata, "totals": totals,
+                              "recording": shimdata.read(RECORDING)})
+    return set(value.keys() if hasattr(value, "keys") else dir(value))
+
+
+FINDERS = {"flags": flags, "exports": exports, "keys": keys, "columns": columns,
+           "functions": functions, "members": members}
 
 
 @pytest.mark.parametrize("kind, source", [(kind, source) for kind, sources in RELEASED.items()
                                           for source in sources])
 def test_every_released_name_is_still_there(kind, source):
+    if "--measure-overhead" in source and os.geteuid() != 0:
+        pytest.skip("recording needs root")
     assert set(RELEASED[kind][source].split()) - FINDERS[kind](source) == set()
