@@ -1,11 +1,12 @@
 """A short, seeded run of each fuzzer. SHIM_FUZZ_RUNS=100000 makes it a long one."""
 
+import ctypes
 import os
+import struct
 import subprocess
 
 import pytest
 
-from shimdata.shim_chunks import read_chunks
 from support.paths import FIXTURES, TEST_BIN
 
 
@@ -20,11 +21,24 @@ def csv_seeds():
            "1.234.567;5,0;0;NA;user;2;1,0003;-4\r\n").encode("utf-8-sig")
 
 
+def unpacked_chunks(data):
+    """Each chunk's count of rows, and its payload."""
+    header = struct.Struct("<12xI12xII12x")
+    decompress = ctypes.CDLL("libzstd.so.1").ZSTD_decompress
+    decompress.argtypes = [ctypes.c_char_p, ctypes.c_size_t] * 2
+    while data:
+        rows, unpacked_bytes, stored_bytes = header.unpack_from(data)
+        payload = ctypes.create_string_buffer(unpacked_bytes)
+        assert decompress(payload, unpacked_bytes, data[header.size:], stored_bytes) == len(payload)
+        yield rows, payload.raw
+        data = data[header.size + stored_bytes:]
+
+
 def shim_seeds():
     whole = (FIXTURES / "version1.shim").read_bytes()
     yield whole
-    for chunk in read_chunks(whole, []):
-        yield bytes([chunk.rows]) + chunk.payload
+    for rows, payload in unpacked_chunks(whole):
+        yield bytes([rows]) + payload
 
 
 @pytest.mark.parametrize("name, seeds", [("fuzz_csv", csv_seeds), ("fuzz_shim", shim_seeds)])
