@@ -93,6 +93,7 @@ RecordingInfo info_from(const Json& json) {
   info.end_ns = amount_at(json, "end_ns");
   info.unplaced_lost_events = amount_at(json, "unplaced_lost_events", 0);
   info.unseen_tags = amount_at(json, "unseen_tags", 0);
+  info.unseen_tags_is_lower_bound = json.value("unseen_tags_is_lower_bound", false);
   for (const Json& warning : json.value("warnings", Json())) {
     info.warnings.push_back(warning.get<std::string>());
   }
@@ -134,6 +135,7 @@ std::string format_description(const Description& description) {
   json["bytes"] = known_or_null(description.bytes);
   json["unplaced_lost_events"] = info.unplaced_lost_events;
   json["unseen_tags"] = info.unseen_tags;
+  if (info.unseen_tags_is_lower_bound) json["unseen_tags_is_lower_bound"] = true;
   json["warnings"] = info.warnings;
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
 }

@@ -84,6 +84,7 @@ struct RecordingInfo {
   std::int64_t end_ns = kUnknown;
   std::int64_t unplaced_lost_events = 0;  // lost at a time or on a CPU that no row can show
   std::int64_t unseen_tags = 0;
+  bool unseen_tags_is_lower_bound = false;  // an unknown number of other tags is missing too
   std::vector<std::string> warnings;  // as the recorder gave them
 };
 

@@ -76,8 +76,11 @@ std::vector<std::string> describe_doubts(const Health& health) {
   }
   describe_partial_counts(health, doubts);
   if (health.info.unseen_tags != 0) {
-    doubts.push_back(fmt::format("Unseen: {} tags were held too briefly for the observer.",
+    doubts.push_back(fmt::format("Unseen: {} tags were set that no row shows.",
                                  format_count(health.info.unseen_tags)));
+  }
+  if (health.info.unseen_tags_is_lower_bound) {
+    doubts.emplace_back("Unseen: an unknown number of tags is missing.");
   }
   return doubts;
 }

@@ -56,6 +56,7 @@ Json health_json(const Health& health) {
           {"cut", health.cut},
           {"distrusted_rows", health.distrusted_rows()},
           {"unseen_tags", health.info.unseen_tags},
+          {"unseen_tags_is_lower_bound", health.info.unseen_tags_is_lower_bound},
           {"rows", health.rows},
           {"quality", quality},
           {"signals_off", json_of(signals_off(health.info.signals))},
