@@ -8,7 +8,7 @@ TO_BUILD := build libraries
 TO_USE := $(TO_BUILD) analysis
 TO_TEST := $(TO_USE) test-libraries test guest guest-arm64 lint
 
-.PHONY: all deps demo test lint bench module test-kernels test-packages install uninstall \
+.PHONY: all deps demo test lint bench module test-cases test-kernels test-packages install uninstall \
 	package clean help
 .NOTPARALLEL:
 
@@ -52,6 +52,11 @@ bench: ## Measure costs on this machine, as root; BENCH='--quick syscalls' choos
 	@scripts/deps install $(TO_USE) test-libraries test guest guest-arm64 bench
 	@scripts/build native
 	/usr/bin/python3 tests/bench/run.py $(BENCH)
+
+test-cases: ## Plant causes in real servers, and check --why; CASES='--runs 3 mutex' chooses
+	@scripts/deps install $(TO_USE) test-libraries guest cases
+	@scripts/build native tool_shimobserve tool_shimreport case_programs
+	/usr/bin/python3 tests/cases/run.py $(CASES)
 
 test-kernels: ## Test on the newest kernel that Debian ships
 	@scripts/deps install $(TO_TEST) chroot

@@ -1,0 +1,12 @@
+# The programs that only the casebook uses. The target `case_programs` builds them all.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_custom_target(case_programs)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_include_directories(${name} PRIVATE ../workloads)
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+  add_dependencies(case_programs ${name})
+endforeach()

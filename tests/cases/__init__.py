@@ -1,0 +1,1 @@
+"""The casebook: known causes, planted in real programs. `make test-cases` runs it."""
