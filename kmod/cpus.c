@@ -98,12 +98,12 @@ int shim_cpus_start(unsigned int cpu)
 	return smp_call_function_single(cpu, start_here, NULL, 1);
 }
 
-static void cut_here(void *data)
+static void flush_here(void *data)
 {
-	shim_cut(this_cpu());
+	shim_flush(this_cpu());
 }
 
-int shim_cpus_cut(unsigned int cpu)
+int shim_cpus_flush(unsigned int cpu)
 {
-	return smp_call_function_single(cpu, cut_here, NULL, 1);
+	return smp_call_function_single(cpu, flush_here, NULL, 1);
 }

@@ -49,6 +49,21 @@ static int watch(struct client *client)
 	return error;
 }
 
+/* The size of struct shim_arm, and so the request's number, varies by version. */
+static int check_version(struct shim_arm __user *argument)
+{
+	u32 version;
+
+	if (get_user(version, &argument->version))
+		return -EFAULT;
+	if (version == SHIM_RING_VERSION)
+		return 0;
+	pr_notice_ratelimited(
+		"%s reads rings of version %u, and this module writes version %u; use the shimobserve that was built with it\n",
+		current->comm, version, SHIM_RING_VERSION);
+	return -EPROTO;
+}
+
 static int arm(struct client *client, struct shim_arm __user *argument)
 {
 	struct shim_recording *recording;
@@ -72,6 +87,12 @@ static long shim_ioctl(struct file *file, unsigned int request,
 {
 	struct client *client = file->private_data;
 
+	if (!((request ^ SHIM_IOC_ARM) & ~IOCSIZE_MASK)) {
+		int error = check_version((struct shim_arm __user *)argument);
+
+		if (error)
+			return error;
+	}
 	switch (request) {
 	case SHIM_IOC_WATCH:
 		return watch(client);
@@ -80,10 +101,10 @@ static long shim_ioctl(struct file *file, unsigned int request,
 		if (!capable(CAP_SYS_ADMIN))
 			return -EPERM;
 		return arm(client, (struct shim_arm __user *)argument);
-	case SHIM_IOC_CUT:
+	case SHIM_IOC_FLUSH:
 		if (!recording_of(client) || argument >= nr_cpu_ids)
 			return -EINVAL;
-		return shim_cpus_cut(argument);
+		return shim_cpus_flush(argument);
 	default:
 		return -ENOTTY;
 	}

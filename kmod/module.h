@@ -93,7 +93,7 @@ void shim_cpus_set_namespace(struct pid_namespace *namespace);
 void shim_cpus_set_plan(unsigned int cpu, const struct shim_cpu_plan *plan);
 void shim_cpus_resync(void);
 int shim_cpus_start(unsigned int cpu);
-int shim_cpus_cut(unsigned int cpu);
+int shim_cpus_flush(unsigned int cpu);
 
 /* tracepoints.c */
 

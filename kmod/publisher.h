@@ -126,8 +126,11 @@ SHIM_INLINE int shim_task_has_seccomp(struct task_struct *task)
 }
 
 /* perf_event_read_local() is not exported, and perf_event_read_value() sleeps. */
-static u64 read_counter(struct perf_event *event)
+SHIM_INLINE u64 shim_read_counter(struct shim_writer *writer, u32 index)
 {
+	struct perf_event *event =
+		publisher_of(writer)->plan->events.counters[index];
+
 	if (!event || READ_ONCE(event->state) != PERF_EVENT_STATE_ACTIVE ||
 	    READ_ONCE(event->oncpu) != smp_processor_id())
 		return SHIM_NO_COUNT;
@@ -145,7 +148,7 @@ static noinline void submit_counted(struct shim_here here,
 	u32 i;
 
 	for (i = 0; i < publisher->counter_count; i++)
-		counts[i] = read_counter(publisher->plan->events.counters[i]);
+		counts[i] = shim_read_counter(here.writer, i);
 	shim_commit(here.writer, here.cpu, &record, counts, detail);
 }
 
@@ -153,7 +156,9 @@ SHIM_INLINE void shim_submit(struct shim_here here, u16 kind, u16 flags,
 			     s32 arg, const struct shim_detail *detail)
 {
 	static const u64 no_counts[SHIM_MAX_COUNTERS];
-	struct shim_record record = { 0, kind, flags, arg };
+	struct shim_record record = { .kind = kind,
+				      .flags = flags,
+				      .arg = arg };
 
 	if (here.writer->ringed & shim_signal_of(kind))
 		record.time_ns = shim_now();
@@ -161,6 +166,16 @@ SHIM_INLINE void shim_submit(struct shim_here here, u16 kind, u16 flags,
 		submit_counted(here, record, detail);
 	else
 		shim_commit(here.writer, here.cpu, &record, no_counts, detail);
+}
+
+SHIM_INLINE void shim_submit_annotation(struct shim_here here, u16 kind,
+					s32 arg, const void *payload, u32 words)
+{
+	struct shim_record record = { .kind = kind,
+				      .arg = arg,
+				      .time_ns = shim_now() };
+
+	shim_commit_annotation(here.writer, here.cpu, &record, payload, words);
 }
 
 static __always_inline struct shim_here this_cpu(void)

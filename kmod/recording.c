@@ -67,8 +67,6 @@ void shim_unwatch(void)
 
 static int check_request(const struct shim_arm *arm)
 {
-	if (arm->version != SHIM_ABI_VERSION)
-		return -EPROTO;
 	if ((arm->flags & ~(SHIM_ARM_SAMPLE | SHIM_ARM_PHYSICAL)) ||
 	    (arm->signals & ~SHIM_SIGNALS_ALL) ||
 	    !(arm->signals & SHIM_SIGNAL_SCHED) || !arm->cpu_count ||

@@ -118,7 +118,8 @@ int shim_region_init(void)
 	memset(header, 0, control_bytes);
 	*header = (struct shim_header){
 		.magic = SHIM_MAGIC,
-		.version = SHIM_ABI_VERSION,
+		.version = SHIM_WORDS_VERSION,
+		.ring_version = SHIM_RING_VERSION,
 		.clock = SHIM_CLOCK_MONOTONIC,
 		.cpu_count = nr_cpu_ids,
 		.cpus_offset = cpu_offset(0),

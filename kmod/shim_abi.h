@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * The region that a publisher writes and a reader maps. The module, the BPF
- * program and user space all include this file. Little-endian only.
+ * program and user space all include this file; shim_ring.h has the records.
+ * Little-endian only.
  *
  *   control area:  struct shim_header, then one struct shim_cpu for each CPU
  *   rings:         one for each recorded CPU, in the order they were asked for
@@ -16,7 +17,10 @@
 #include <linux/types.h>
 
 #define SHIM_MAGIC 0x4c4e47534d494853ULL /* "SHIMSGNL" */
-#define SHIM_ABI_VERSION 1
+/* Of the header and the words: all that a reader which records nothing needs. */
+#define SHIM_WORDS_VERSION 1
+/* Of the rings and struct shim_arm. */
+#define SHIM_RING_VERSION 2
 
 #define SHIM_WINDOW_BYTES 65536U /* the control area is aligned to this */
 #define SHIM_BLOCK_BYTES 4096U
@@ -32,6 +36,8 @@
 #define SHIM_SIGNAL_IRQ 0x4U
 #define SHIM_SIGNAL_FAULT 0x8U
 #define SHIM_SIGNALS_ALL 0xfU
+/* Follows from tick_ns. Its own bit keeps a sampler's ticks out of the ring. */
+#define SHIM_SIGNAL_TICK 0x40000000U
 
 /* The hooks that recording `signals` takes: a syscall's exit ends a failed fault. */
 #define SHIM_HOOKS_FOR(signals) \
@@ -39,7 +45,7 @@
 
 struct shim_header {
 	__u64 magic;
-	__u32 version;
+	__u32 version; /* SHIM_WORDS_VERSION */
 	__u32 live; /* the SHIM_SIGNAL_* that the words follow; 0 if dead */
 	__u32 clock;
 	__u32 cpu_count;
@@ -54,6 +60,9 @@ struct shim_header {
 	__u64 ring_bytes;
 	__u32 ring_count;
 	__u32 counter_count;
+
+	__u32 ring_version; /* 0 from a publisher of version 1 */
+	__u32 padding;
 };
 
 /*
@@ -102,7 +111,7 @@ struct shim_header {
 struct shim_cpu {
 	__u64 state;
 	__u64 task; /* tid | tgid << 32 in the first PID namespace; 0 if idle */
-	__u64 head; /* where the ring's next record goes; it never wraps */
+	__u64 head; /* the end of the ring's last record; it never wraps */
 	__u32 sequence;
 	__s32 irq;
 	__s32 softirq;
@@ -111,148 +120,6 @@ struct shim_cpu {
 	__u64 spare[10]; /* CPUs fetch cache lines in pairs */
 	__u64 counts[SHIM_MAX_COUNTERS]; /* as of the last transition */
 };
-
-/* What a CPU is doing. */
-struct shim_context {
-	__u64 task; /* as the recorder's PID namespace sees it; 0 if it cannot */
-	__u64 state;
-	__u64 call_start_ns; /* 0 unless the entry was recorded */
-	__u64 fault_start_ns; /* likewise */
-	__u64 comm[2];
-	__s32 irq;
-	__s32 softirq;
-};
-
-enum shim_kind {
-	SHIM_SYS_ENTER = 1, /* arg: the number */
-	SHIM_SYS_EXIT, /* arg: the number, if no entry was seen */
-	SHIM_IRQ_ENTER, /* arg, here and in the next three: the id */
-	SHIM_IRQ_EXIT,
-	SHIM_SOFTIRQ_ENTER,
-	SHIM_SOFTIRQ_EXIT,
-	SHIM_FAULT_ENTER,
-	SHIM_FAULT_EXIT,
-	SHIM_TICK, /* only reads the counters */
-	SHIM_DROPPED, /* arg: how many records there was no room to defer */
-
-	/* These carry a struct shim_detail, whose context replaces the CPU's. */
-	SHIM_KEYFRAME, /* restates the context; not an event */
-	SHIM_SWITCH, /* arg: enum shim_leave */
-	SHIM_AMEND, /* corrects the context since the last transition */
-	SHIM_CUT, /* a rename, or the reader asked for the time and counts */
-};
-
-enum shim_leave {
-	SHIM_PREEMPTED,
-	SHIM_BLOCKED,
-	SHIM_EXITED,
-	/*
-	 * The switch hook did not run: tracepoints are silent on a CPU that is
-	 * going offline, and a kernel may keep BPF away from some of its tasks.
-	 */
-	SHIM_JUST_LEFT, /* noticed as the next task arrived */
-	SHIM_LEFT_UNSEEN, /* noticed at some later hook */
-};
-
-#define SHIM_RECORD_COMPAT 0x1
-#define SHIM_RECORD_DOUBT 0x2 /* the task's registers contradict the context */
-#define SHIM_RECORD_LATE \
-	0x4 /* it happened at some time since the last record */
-
-/* In a ring, counter_count 64-bit counts follow, and then any detail. */
-struct shim_record {
-	__u64 time_ns; /* rises strictly; a keyframe has the next record's */
-	__u16 kind;
-	__u16 flags;
-	__s32 arg;
-};
-
-struct shim_detail {
-	struct shim_context context;
-	union {
-		__u64 events; /* keyframe: how many came before it */
-		__u64 left_state; /* switch: the state of the task that left */
-	};
-	__u64 ready_ns; /* switch: when the task became runnable, or 0 */
-	__s32 waker_tid; /* 0: an interrupt; -1: unknown, or hidden from the recorder */
-	__s32 waker_cpu; /* -1: not woken, but preempted */
-};
-
-#define SHIM_INLINE static inline __attribute__((__always_inline__))
-
-SHIM_INLINE __u32 shim_record_bytes(__u32 kind, __u32 counter_count)
-{
-	return sizeof(struct shim_record) + counter_count * sizeof(__u64) +
-	       (kind >= SHIM_KEYFRAME ? sizeof(struct shim_detail) : 0);
-}
-
-/*
- * A ring is a circle of blocks. Each starts with a keyframe and no record
- * spans two, so a reader that was overtaken can pick up at any block and knows
- * how many events it missed. Gives the position after a record.
- */
-SHIM_INLINE __u64 shim_next_position(__u64 position, __u32 kind,
-				     __u32 counter_count)
-{
-	__u64 next = position + shim_record_bytes(kind, counter_count);
-	__u32 largest = shim_record_bytes(SHIM_KEYFRAME, counter_count);
-
-	if (next % SHIM_BLOCK_BYTES > SHIM_BLOCK_BYTES - largest)
-		return (next | (SHIM_BLOCK_BYTES - 1)) + 1;
-	return next;
-}
-
-/* The state word after a syscall entry or exit. Either one ends a fault. */
-SHIM_INLINE __u64 shim_step(__u64 state, const struct shim_record *record)
-{
-	__u64 next = (state & SHIM_STEPS_MASK) + SHIM_STEP;
-
-	if (record->kind == SHIM_SYS_EXIT)
-		return next | SHIM_NO_SYSCALL;
-	if (record->flags & SHIM_RECORD_COMPAT)
-		next |= SHIM_COMPAT;
-	return next | SHIM_IN_CALL | (__u32)record->arg;
-}
-
-/* What a record without a detail does to the context, for writer and reader. */
-SHIM_INLINE void shim_apply(struct shim_context *context,
-			    const struct shim_record *record)
-{
-	switch (record->kind) {
-	case SHIM_SYS_ENTER:
-		context->call_start_ns = record->time_ns;
-		context->state = shim_step(context->state, record);
-		break;
-	case SHIM_SYS_EXIT:
-		context->state = shim_step(context->state, record);
-		break;
-	case SHIM_IRQ_ENTER:
-		context->irq = record->arg;
-		break;
-	case SHIM_IRQ_EXIT:
-		context->irq = SHIM_NO_IRQ;
-		break;
-	case SHIM_SOFTIRQ_ENTER:
-		context->softirq = record->arg;
-		break;
-	case SHIM_SOFTIRQ_EXIT:
-		context->softirq = SHIM_NO_IRQ;
-		break;
-	case SHIM_FAULT_ENTER:
-		context->fault_start_ns = record->time_ns;
-		context->state |= SHIM_IN_FAULT;
-		break;
-	case SHIM_FAULT_EXIT:
-		context->state &= ~SHIM_IN_FAULT;
-		break;
-	case SHIM_DROPPED: /* the exits were among them */
-		context->irq = SHIM_NO_IRQ;
-		context->softirq = SHIM_NO_IRQ;
-		break;
-	default:
-		break;
-	}
-}
 
 /* The requests of /dev/shim_signal. Closing the file undoes them. */
 
@@ -274,7 +141,7 @@ struct shim_event {
 #define SHIM_ARM_PHYSICAL 0x2 /* the rings can be mapped through /dev/mem */
 
 struct shim_arm {
-	__u32 version;
+	__u32 version; /* SHIM_RING_VERSION */
 	__u32 flags;
 	__u32 signals;
 	__u32 cpu_count;
@@ -290,7 +157,7 @@ struct shim_arm {
 #define SHIM_IOC_WATCH _IO(0xb9, 0x70)
 /* Starts the recording. One file at a time may. */
 #define SHIM_IOC_ARM _IOWR(0xb9, 0x71, struct shim_arm)
-/* Writes a SHIM_CUT on the CPU that is the argument. ENXIO if it is offline. */
-#define SHIM_IOC_CUT _IO(0xb9, 0x72)
+/* Writes a SHIM_FLUSH on the CPU that is the argument. ENXIO if it is offline. */
+#define SHIM_IOC_FLUSH _IO(0xb9, 0x72)
 
 #endif

@@ -43,6 +43,30 @@ SHIM_INLINE int shim_task_has_seccomp(struct task_struct *task);
 /* Stamps a transition and hands it to shim_commit(). */
 SHIM_INLINE void shim_submit(struct shim_here here, __u16 kind, __u16 flags,
 			     __s32 arg, const struct shim_detail *detail);
+/* Stamps an annotation and hands it to shim_commit_annotation(). */
+SHIM_INLINE void shim_submit_annotation(struct shim_here here, __u16 kind,
+					__s32 arg, const void *payload,
+					__u32 words);
+
+/* Whether records of this kind go to this CPU's ring. */
+SHIM_INLINE int shim_records(struct shim_here here, __u16 kind)
+{
+	return (here.writer->ringed & shim_signal_of(kind)) != 0;
+}
+
+/*
+ * Writes an annotation if this CPU records its kind. `payload` is aligned to a
+ * word, and is read up to the end of the word that holds its last byte.
+ */
+SHIM_INLINE void shim_annotate(struct shim_here here, __u16 kind, __s32 arg,
+			       const void *payload, __u32 bytes)
+{
+	if (shim_records(here, kind) &&
+	    bytes <= SHIM_MAX_RECORD_BYTES - sizeof(struct shim_record))
+		shim_submit_annotation(here, kind, arg, payload,
+				       (bytes + SHIM_WORD_BYTES - 1) /
+					       SHIM_WORD_BYTES);
+}
 
 /*
  * The state of a task that has not been seen to enter or leave a syscall. Its
@@ -120,7 +144,7 @@ SHIM_INLINE void shim_catch_up(struct shim_here here, struct task_struct *task)
 			       0);
 }
 
-/* `kind` is SHIM_AMEND if the change is old news, and SHIM_CUT if it is now. */
+/* `kind` is SHIM_AMEND if the change is old news, and SHIM_FLUSH if it is now. */
 SHIM_INLINE void shim_amend(struct shim_here here, __u16 kind,
 			    struct task_struct *task, __u64 state,
 			    const __u64 *comm)
@@ -178,8 +202,9 @@ SHIM_INLINE void shim_on_syscall(struct shim_here here, __u16 kind,
 				 __s32 number, int compat)
 {
 	struct shim_writer *writer = here.writer;
-	struct shim_record record = { 0, kind, compat ? SHIM_RECORD_COMPAT : 0,
-				      number };
+	struct shim_record record = { .kind = kind,
+				      .flags = compat ? SHIM_RECORD_COMPAT : 0,
+				      .arg = number };
 	__u64 state = writer->context.state;
 
 	/* A call that seccomp denies has no entry, with no hook skipped. */
@@ -334,7 +359,7 @@ SHIM_INLINE void shim_on_rename(struct shim_here here, struct task_struct *task,
 	if (task != shim_current())
 		return;
 	shim_task_comm(task, here.writer->old_comm);
-	shim_amend(here, SHIM_CUT, task,
+	shim_amend(here, SHIM_FLUSH, task,
 		   here.writer->context.state | SHIM_RENAMING, comm);
 }
 
@@ -343,7 +368,7 @@ SHIM_INLINE void shim_on_interrupt(struct shim_here here, __u16 kind, __s32 id)
 	__u16 flags = 0;
 
 	if (!(here.writer->signals & SHIM_SIGNAL_IRQ)) {
-		struct shim_record record = { 0, kind, 0, id };
+		struct shim_record record = { .kind = kind, .arg = id };
 
 		/* BPF has no other way to tell that a waker is an interrupt. */
 		shim_apply(&here.writer->context, &record);
@@ -376,11 +401,11 @@ SHIM_INLINE void shim_on_tick(struct shim_here here)
 		shim_submit(here, SHIM_TICK, 0, 0, NULL);
 }
 
-SHIM_INLINE void shim_cut(struct shim_here here)
+SHIM_INLINE void shim_flush(struct shim_here here)
 {
 	struct shim_detail detail = { here.writer->context };
 
-	shim_submit(here, SHIM_CUT, 0, 0, &detail);
+	shim_submit(here, SHIM_FLUSH, 0, 0, &detail);
 }
 
 /* Hooks came or went: takes the context from the running task afresh. */
@@ -389,7 +414,7 @@ SHIM_INLINE void shim_resync(struct shim_here here)
 	struct shim_detail detail = { SHIM_NO_CONTEXT };
 
 	shim_describe(here, shim_current(), 0, 1, &detail.context);
-	shim_submit(here, SHIM_CUT, 0, 0, &detail);
+	shim_submit(here, SHIM_FLUSH, 0, 0, &detail);
 }
 
 /* Opens the ring of a CPU whose `signals` were set before its last resync. */
@@ -404,7 +429,7 @@ SHIM_INLINE void shim_start(struct shim_here here, __u32 ring_blocks,
 	/* A BPF hook may interrupt this, and must find the fields above set. */
 	shim_write_barrier();
 	writer->ringed = sampling ? SHIM_SIGNAL_SCHED : signals;
-	shim_cut(here);
+	shim_flush(here);
 }
 
 #endif

@@ -14,7 +14,7 @@
 #ifndef SHIM_TASKS_H
 #define SHIM_TASKS_H
 
-#include "shim_abi.h"
+#include "shim_ring.h"
 
 #define SHIM_TASK_SLOTS 32768U
 

@@ -3,12 +3,12 @@
  * Writes one CPU's words and ring. The module and the BPF program share this
  * code, and the ring's tests run it in user space. The includer defines
  * shim_write_barrier() and the functions declared below, and sees to it that
- * one shim_commit() never interrupts another on the same CPU.
+ * one commit never interrupts another on the same CPU.
  */
 #ifndef SHIM_WRITER_H
 #define SHIM_WRITER_H
 
-#include "shim_abi.h"
+#include "shim_ring.h"
 
 #define SHIM_STORE(word, value) \
 	(*(volatile __typeof__(word) *)&(word) = (value))
@@ -20,21 +20,25 @@
 #define SHIM_SELDOM static __attribute__((__noinline__))
 #endif
 
-/* Ticks have a bit of their own, so that a sampler's stay out of the ring. */
-#define SHIM_SIGNAL_TICK (SHIM_SIGNALS_ALL + 1)
+/* Guards checks that cannot fail, and that only the BPF verifier has to see. */
+#ifdef __bpf__
+#define SHIM_MUST_PROVE 1
+#else
+#define SHIM_MUST_PROVE 0
+#endif
 
 /* One CPU's private state. */
 struct shim_writer {
 	struct shim_context context;
 	__u64 task; /* the task word */
-	__u64 old_comm
-		[2]; /* the name that the task has just asked to give up */
+	/* The name that the task has just asked to give up. */
+	__u64 old_comm[2];
 	__u64 head;
 	__u64 events;
 	__u64 time_ns; /* of the last record */
 	__u64 unpaired;
 	__u32 sequence;
-	__u32 block; /* the ring block that head is in */
+	__u32 block; /* the ring block that holds the last record */
 	__u32 ring_blocks;
 	__u32 signals; /* recorded here; 0 on a CPU that is not observed */
 	__u32 ringed; /* the signals that go to the ring */
@@ -44,58 +48,116 @@ struct shim_writer {
 SHIM_INLINE __u32 shim_counter_count(const struct shim_writer *writer);
 /* The memory of writer->block. May be null, for the BPF verifier's sake. */
 SHIM_INLINE char *shim_block(const struct shim_writer *writer);
+/* This CPU's running total of a counter, or SHIM_NO_COUNT. */
+SHIM_INLINE __u64 shim_read_counter(struct shim_writer *writer, __u32 index);
 
-SHIM_INLINE __u32 shim_signal_of(__u32 kind)
+SHIM_INLINE __u32 shim_counted_bytes(const struct shim_writer *writer)
 {
-	if (kind <= SHIM_SYS_EXIT)
-		return SHIM_SIGNAL_SYSCALL;
-	if (kind <= SHIM_SOFTIRQ_EXIT)
-		return SHIM_SIGNAL_IRQ;
-	if (kind <= SHIM_FAULT_EXIT)
-		return SHIM_SIGNAL_FAULT;
-	return kind == SHIM_TICK ? SHIM_SIGNAL_TICK : SHIM_SIGNAL_SCHED;
+	return sizeof(struct shim_record) +
+	       shim_counter_count(writer) * SHIM_WORD_BYTES;
 }
 
-/* Writes a record at the head. Gives the place for its detail, if it has one. */
-SHIM_INLINE struct shim_detail *shim_put(struct shim_writer *writer,
-					 const struct shim_record *record,
-					 const __u64 *counts)
+/* Every transition asks for this much, so that the BPF verifier sees one bound. */
+SHIM_INLINE __u32 shim_transition_room(const struct shim_writer *writer)
 {
-	__u32 counters = shim_counter_count(writer);
+	return shim_counted_bytes(writer) + sizeof(struct shim_detail);
+}
+
+/*
+ * Starts a transition or restatement of `bytes` at the head. Gives the place for
+ * its counts; null only for the BPF verifier's sake.
+ */
+SHIM_INLINE __u64 *shim_put(struct shim_writer *writer,
+			    const struct shim_record *record, __u32 bytes)
+{
 	__u64 offset = writer->head % SHIM_BLOCK_BYTES;
 	char *block = shim_block(writer);
+	struct shim_record *place;
+
+	if (SHIM_MUST_PROVE &&
+	    (!block ||
+	     offset > SHIM_BLOCK_BYTES - shim_transition_room(writer)))
+		return NULL;
+	place = (struct shim_record *)(block + offset);
+	*place = *record;
+	place->words = bytes / SHIM_WORD_BYTES;
+	writer->head += bytes;
+	return (__u64 *)(place + 1);
+}
+
+/* Pads the open block and writes a keyframe, with `counts` or a new reading. */
+SHIM_SELDOM void shim_open_block(struct shim_writer *writer, __u64 time_ns,
+				 const __u64 *counts, int has_counts)
+{
+	struct shim_record keyframe = { .kind = SHIM_KEYFRAME,
+					.time_ns = time_ns };
+	__u64 offset = writer->head % SHIM_BLOCK_BYTES;
+	char *block = shim_block(writer);
+	struct shim_detail *detail;
 	__u64 *words;
 	__u32 i;
 
-	if (!block ||
-	    offset > SHIM_BLOCK_BYTES -
-			     shim_record_bytes(SHIM_KEYFRAME, counters))
-		return NULL;
-	*(struct shim_record *)(block + offset) = *record;
-	words = (__u64 *)(block + offset + sizeof(*record));
-	for (i = 0; i < counters; i++)
-		words[i] = counts[i];
-	writer->head = shim_next_position(writer->head, record->kind, counters);
-	return (struct shim_detail *)(words + counters);
-}
-
-SHIM_SELDOM void shim_open_block(struct shim_writer *writer, __u64 time_ns,
-				 const __u64 *counts)
-{
-	struct shim_record keyframe = { time_ns, SHIM_KEYFRAME, 0, 0 };
-	struct shim_detail *detail;
-
+	if (offset && block) {
+		block[offset] = SHIM_PADDING;
+		writer->head += SHIM_BLOCK_BYTES - offset;
+	}
 	writer->block = writer->head / SHIM_BLOCK_BYTES % writer->ring_blocks;
 	/*
-	 * The head that names this block is visible before the block's old
+	 * A head within the block before is visible before this block's old
 	 * contents change. Pairs with the fence in RingReader::copy_intact().
 	 */
 	shim_write_barrier();
-	detail = shim_put(writer, &keyframe, counts);
-	if (detail) {
-		detail->context = writer->context;
-		detail->events = writer->events;
-	}
+	words = shim_put(writer, &keyframe,
+			 shim_counted_bytes(writer) + sizeof(*detail));
+	if (SHIM_MUST_PROVE && !words)
+		return;
+	for (i = 0; i < shim_counter_count(writer); i++)
+		words[i] =
+			has_counts ? counts[i] : shim_read_counter(writer, i);
+	detail = (struct shim_detail *)(words + shim_counter_count(writer));
+	detail->context = writer->context;
+	detail->events = writer->events;
+}
+
+/* Counts an event of `bytes`, and sees to it that it fits at the head. */
+SHIM_INLINE void shim_make_room(struct shim_writer *writer,
+				struct shim_record *record, __u32 bytes,
+				const __u64 *counts, int has_counts)
+{
+	/* A coarse clock gives ties, and a BPF hook can be overtaken. */
+	if (record->time_ns <= writer->time_ns)
+		record->time_ns = writer->time_ns + 1;
+	writer->time_ns = record->time_ns;
+	/* A head at a block's start counts as the end of the block before. */
+	if ((writer->head - 1) % SHIM_BLOCK_BYTES + bytes >= SHIM_BLOCK_BYTES)
+		shim_open_block(writer, record->time_ns, counts, has_counts);
+	writer->events++;
+}
+
+SHIM_INLINE void shim_put_counted(struct shim_writer *writer,
+				  const struct shim_record *record,
+				  const __u64 *counts,
+				  const struct shim_detail *detail)
+{
+	__u32 i, counters = shim_counter_count(writer);
+	__u64 *words = shim_put(writer, record,
+				shim_counted_bytes(writer) +
+					(detail ? sizeof(*detail) : 0));
+
+	if (SHIM_MUST_PROVE && !words)
+		return;
+	for (i = 0; i < counters; i++)
+		words[i] = counts[i];
+	if (detail)
+		*(struct shim_detail *)(words + counters) = *detail;
+}
+
+SHIM_INLINE void shim_publish_head(const struct shim_writer *writer,
+				   struct shim_cpu *cpu)
+{
+	/* Pairs with the acquire in RingReader::head(). */
+	shim_write_barrier();
+	SHIM_STORE(cpu->head, writer->head);
 }
 
 SHIM_INLINE void shim_publish_words(struct shim_writer *writer,
@@ -121,26 +183,18 @@ SHIM_INLINE void shim_publish_words(struct shim_writer *writer,
 	SHIM_STORE(cpu->sequence, writer->sequence);
 }
 
-/* Makes a transition happen. `detail` is null unless its kind carries one. */
+/* Writes a transition or restatement. `detail` is null if it has no payload. */
 SHIM_INLINE void shim_commit(struct shim_writer *writer, struct shim_cpu *cpu,
 			     struct shim_record *record, const __u64 *counts,
 			     const struct shim_detail *detail)
 {
 	__u32 signal = shim_signal_of(record->kind);
 	int counted = (writer->counted & signal) != 0;
-	struct shim_detail *place;
 
 	if (writer->ringed & signal) {
-		/* A coarse clock gives ties, and a BPF hook can be overtaken. */
-		if (record->time_ns <= writer->time_ns)
-			record->time_ns = writer->time_ns + 1;
-		writer->time_ns = record->time_ns;
-		if (writer->head % SHIM_BLOCK_BYTES == 0)
-			shim_open_block(writer, record->time_ns, counts);
-		place = shim_put(writer, record, counts);
-		if (detail && place)
-			*place = *detail;
-		writer->events++;
+		shim_make_room(writer, record, shim_transition_room(writer),
+			       counts, 1);
+		shim_put_counted(writer, record, counts, detail);
 	}
 	if (detail)
 		writer->context = detail->context;
@@ -152,9 +206,42 @@ SHIM_INLINE void shim_commit(struct shim_writer *writer, struct shim_cpu *cpu,
 		return;
 	}
 	SHIM_STORE(cpu->state, writer->context.state);
-	/* Pairs with the acquire in RingReader::head(). */
-	shim_write_barrier();
-	SHIM_STORE(cpu->head, writer->head);
+	shim_publish_head(writer, cpu);
+}
+
+SHIM_INLINE void shim_put_words(struct shim_writer *writer, char *block,
+				const void *from, __u32 words)
+{
+	typedef __u64 __attribute__((__may_alias__)) any_word;
+	__u64 head = writer->head;
+	__u32 i;
+
+	/* Word by word, so that the BPF verifier sees each store's bound. */
+	for (i = 0; i < words; i++, head += SHIM_WORD_BYTES)
+		*(any_word *)(block +
+			      (head & (SHIM_BLOCK_BYTES - SHIM_WORD_BYTES))) =
+			((const any_word *)from)[i];
+	writer->head = head;
+}
+
+/* Writes an annotation with `words` of payload, which may differ each time. */
+SHIM_INLINE void shim_commit_annotation(struct shim_writer *writer,
+					struct shim_cpu *cpu,
+					struct shim_record *record,
+					const void *payload, __u32 words)
+{
+	char *block;
+
+	record->words = sizeof(*record) / SHIM_WORD_BYTES + words;
+	shim_make_room(writer, record, record->words * SHIM_WORD_BYTES, NULL,
+		       0);
+	block = shim_block(writer);
+	if (SHIM_MUST_PROVE && !block)
+		return;
+	shim_put_words(writer, block, record,
+		       sizeof(*record) / SHIM_WORD_BYTES);
+	shim_put_words(writer, block, payload, words);
+	shim_publish_head(writer, cpu);
 }
 
 #endif

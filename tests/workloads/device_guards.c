@@ -21,7 +21,7 @@ static int open_device(void) { return (int)MUST(open(DEVICE, O_RDONLY | O_CLOEXE
 static void outcome(const char* name, long result) { fact(name, result == -1 ? errno : 0); }
 
 static struct shim_arm good_request(void) {
-  return (struct shim_arm){.version = SHIM_ABI_VERSION,
+  return (struct shim_arm){.version = SHIM_RING_VERSION,
                            .signals = SHIM_SIGNAL_SCHED,
                            .cpu_count = 1,
                            .ring_bytes = SHIM_MIN_RING_BYTES,
@@ -41,7 +41,7 @@ static void try_requests(int fd) {
   static const uint32_t absent[] = {UINT32_MAX};
   outcome("unknown_request", ioctl(fd, _IO(0xb9, 0x7f), 0));
   outcome("null_request", ioctl(fd, SHIM_IOC_ARM, NULL));
-  outcome("cut_unarmed", ioctl(fd, SHIM_IOC_CUT, 0));
+  outcome("flush_unarmed", ioctl(fd, SHIM_IOC_FLUSH, 0));
   TRY_ARM(fd, "other_version", ++arm.version);
   TRY_ARM(fd, "unknown_flags", arm.flags = UINT32_MAX);
   TRY_ARM(fd, "unknown_signals", arm.signals = UINT32_MAX);
@@ -60,7 +60,7 @@ static void try_requests(int fd) {
   TRY_ARM(fd, "kernel_events", (arm.events = UINT64_MAX << 20, arm.counter_count = 1));
   TRY_ARM(fd, "good_request", (void)0);
   TRY_ARM(fd, "armed_twice", (void)0);
-  outcome("cut_absent_cpu", ioctl(fd, SHIM_IOC_CUT, UINT64_MAX));
+  outcome("flush_absent_cpu", ioctl(fd, SHIM_IOC_FLUSH, UINT64_MAX));
 }
 
 static void* map(int fd, size_t size, int protection, int sharing, off_t offset) {
@@ -134,7 +134,7 @@ static void try_random_requests(void) {
     }
     const int fd = open_device();
     accepted += ioctl(fd, SHIM_IOC_ARM, &arm) == 0;
-    ioctl(fd, SHIM_IOC_CUT, edge_value());
+    ioctl(fd, SHIM_IOC_FLUSH, edge_value());
     close(fd);
   }
   fact("random_accepted", accepted);

@@ -194,7 +194,7 @@ TEST_F(ScriptedTask, AFaultThatFailsStillLetsItsCallReturn) {
 TEST_F(ScriptedTask, RegistersOfAPreemptedStrangerAreNotBelieved) {
   task.in_syscall = 5;
   run(task);
-  happen(SHIM_CUT);
+  happen(SHIM_FLUSH);
   happen(SHIM_SYS_ENTER, 1);
   EXPECT_EQ(rows(), "running/10 user/10 ");
 }

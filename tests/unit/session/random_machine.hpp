@@ -41,7 +41,7 @@ class RandomMachine {
 
   void end() {
     pass_time();
-    for (int cpu = 0; cpu < kRecorded; ++cpu) publisher_->cut(cpu);
+    for (int cpu = 0; cpu < kRecorded; ++cpu) publisher_->flush(cpu);
   }
 
   [[nodiscard]] std::int64_t now_ns() const { return publisher_->machine.now_ns; }

@@ -2,6 +2,7 @@
 #include <rapidcheck/gtest.h>
 
 #include <csignal>
+#include <cstring>
 #include <functional>
 
 #include "record/publisher/ring_reader.hpp"
@@ -24,7 +25,7 @@ class NumberedRing {
       publisher.machine.now_ns = ScriptedPublisher::kStartNs + n;
       publisher.machine.counts[0][0] = 3 * n;
       publisher.machine.counts[0][1] = 5 * n;
-      scripted_event(0, n % 7 == 0 ? SHIM_CUT : SHIM_SYS_ENTER, n);
+      scripted_event(0, n % 7 == 0 ? SHIM_FLUSH : SHIM_SYS_ENTER, n);
     }
   }
 
@@ -39,14 +40,14 @@ class NumberedRing {
         RC_ASSERT(next->counts[i] == (3 + 2 * i) * n);
       }
       if (next->missed != 0) continue;
-      RC_ASSERT(next->record->kind == (n % 7 == 0 ? SHIM_CUT : SHIM_SYS_ENTER));
+      RC_ASSERT(next->record->kind == (n % 7 == 0 ? SHIM_FLUSH : SHIM_SYS_ENTER));
       RC_ASSERT(next->record->arg == (n % 7 == 0 ? 0 : n));
       ++seen;
     }
   }
 
   ScriptedPublisher publisher;
-  int written = 1;  // the opening cut
+  int written = 1;  // the opening flush
   std::int64_t seen = 0;
   std::int64_t missed = 0;
 
@@ -76,6 +77,65 @@ RC_GTEST_PROP(Ring, EveryEventIsEitherSeenOrCountedAsMissed, ()) {
   ring.read(kEverything);
   RC_ASSERT(ring.missed > 0);
   RC_ASSERT(ring.seen + ring.missed == ring.written);
+}
+
+// Two events in three are of kinds that the reader does not know, and of every length.
+RC_GTEST_PROP(Ring, UnknownKindsAreSkippedAndLossIsStillExact, ()) {
+  const int counters = pick(0, 2);
+  ScriptedPublisher publisher(1, pick(4, 20), counters);
+  RingReader reader(publisher.words(0), publisher.ring(0), publisher.ring_bytes(), counters);
+  const auto longest = static_cast<int>(SHIM_MAX_RECORD_BYTES - sizeof(shim_record));
+  int written = 1;        // the opening flush
+  std::int64_t next = 0;  // the first event that is neither seen nor missed
+  std::int64_t missed = 0;
+  for (int round = 0; round < 30; ++round) {
+    for (int left = round == 20 ? 3000 : pick(0, 30); left > 0; --left) {
+      const int n = written++;
+      publisher.machine.now_ns = ScriptedPublisher::kStartNs + n;
+      publisher.machine.counts[0][0] = 3 * n;
+      if (n % 3 == 0) scripted_event(0, SHIM_SYS_ENTER, n);
+      if (n % 3 == 1) scripted_newer_annotation(0, n % 10 == 0 ? longest : n * 37 % 300);
+      if (n % 3 == 2) scripted_newer_transition(0);
+    }
+    for (const Transition* seen = nullptr; (seen = reader.peek(reader.head())); reader.pop()) {
+      missed += seen->missed;
+      const std::int64_t n = seen->missed != 0 ? next + seen->missed : (next + 2) / 3 * 3;
+      RC_ASSERT(seen->time_ns() == ScriptedPublisher::kStartNs + n);
+      if (counters != 0) RC_ASSERT(seen->counts[0] == static_cast<__u64>(3 * n));
+      next = seen->missed != 0 ? n : n + 1;
+    }
+    RC_ASSERT((next + 2) / 3 == (written + 2) / 3);
+    next = written;
+  }
+  RC_ASSERT(missed > 0);
+}
+
+TEST(Ring, ARecordOfOneWordIsSkipped) {
+  ScriptedPublisher publisher(1, 4, 0);
+  RingReader reader(publisher.words(0), publisher.ring(0), publisher.ring_bytes(), 0);
+  auto* end = const_cast<std::byte*>(publisher.ring(0)) + reader.head();
+  scripted_newer_annotation(0, 0);
+  scripted_event(0, SHIM_SYS_ENTER, 39);
+  const shim_record one_word{.kind = 252, .words = 1, .flags = 0xffff, .arg = -1};
+  for (int word = 0; word < 2; ++word, end += SHIM_WORD_BYTES) {
+    std::memcpy(end, &one_word, SHIM_WORD_BYTES);
+  }
+  ASSERT_EQ(reader.peek(reader.head())->record->kind, SHIM_FLUSH);
+  reader.pop();
+  EXPECT_EQ(reader.peek(reader.head())->record->arg, 39);
+}
+
+TEST(Ring, ARecordThatIsShorterThanItsKindIsDamage) {
+  for (const shim_record damaged : {shim_record{SHIM_SWITCH, 2}, shim_record{252, 0}}) {
+    ScriptedPublisher publisher(1, 4, 0);
+    RingReader reader(publisher.words(0), publisher.ring(0), publisher.ring_bytes(), 0);
+    auto* end = const_cast<std::byte*>(publisher.ring(0)) + reader.head();
+    scripted_event(0, SHIM_SYS_ENTER, 39);
+    std::memcpy(end, &damaged, sizeof(damaged));
+    reader.peek(reader.head());
+    reader.pop();
+    EXPECT_THROW(reader.peek(reader.head()), Error);
+  }
 }
 
 std::function<void()> on_page_touched;

@@ -1,3 +1,8 @@
+/* This publisher is newer than the reader: it has two more kinds in its table. */
+#define SHIM_MORE_KINDS(X)                 \
+  X(NEWER_TEXT, 250, SCHED, ANNOTATION, 0) \
+  X(NEWER_STAMP, 251, SCHED, TRANSITION, 0)
+
 #include "scripted_kernel.h"
 
 #include <stddef.h>
@@ -43,8 +48,20 @@ SHIM_INLINE int shim_task_is_compat(struct task_struct* task __attribute__((unus
 
 SHIM_INLINE void shim_submit(struct shim_here here, __u16 kind, __u16 flags, __s32 arg,
                              const struct shim_detail* detail) {
-  struct shim_record record = {machine->now_ns, kind, flags, arg};
+  struct shim_record record = {
+      .kind = kind, .flags = flags, .arg = arg, .time_ns = machine->now_ns};
   shim_commit(here.writer, here.cpu, &record, machine->counts[this_cpu], detail);
+}
+
+SHIM_INLINE void shim_submit_annotation(struct shim_here here, __u16 kind, __s32 arg,
+                                        const void* payload, __u32 words) {
+  struct shim_record record = {.kind = kind, .arg = arg, .time_ns = machine->now_ns};
+  shim_commit_annotation(here.writer, here.cpu, &record, payload, words);
+}
+
+SHIM_INLINE __u64 shim_read_counter(struct shim_writer* writer __attribute__((unused)),
+                                    __u32 index) {
+  return machine->counts[this_cpu][index];
 }
 
 static struct shim_here on_cpu(int cpu) {
@@ -83,13 +100,20 @@ void scripted_event(int cpu, enum shim_kind kind, int arg) {
     case SHIM_FAULT_EXIT:
       shim_on_fault_exit(here);
       break;
-    case SHIM_CUT:
-      shim_cut(here);
+    case SHIM_FLUSH:
+      shim_flush(here);
       break;
     default:
       shim_on_interrupt(here, kind, arg);
   }
 }
+
+void scripted_newer_annotation(int cpu, unsigned bytes) {
+  static const __u64 text[SHIM_MAX_RECORD_BYTES / SHIM_WORD_BYTES] = {~0ULL, 1, SHIM_KEYFRAME};
+  shim_annotate(on_cpu(cpu), SHIM_NEWER_TEXT, 0, text, bytes);
+}
+
+void scripted_newer_transition(int cpu) { shim_submit(on_cpu(cpu), SHIM_NEWER_STAMP, 0, 0, NULL); }
 
 void scripted_switch(int cpu, struct task_struct* next, enum shim_leave leave) {
   shim_on_switch(on_cpu(cpu), machine->current[cpu], next, leave);

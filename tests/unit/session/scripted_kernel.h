@@ -1,7 +1,7 @@
 /* The publishers' own hook code, driven by a test in place of a kernel. */
 #pragma once
 
-#include <shim_abi.h>
+#include <shim_ring.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -27,6 +27,9 @@ void scripted_start(struct scripted_machine* scripted, void* control, void* ring
 
 /* A syscall, interrupt or fault transition of the CPU's current task. */
 void scripted_event(int cpu, enum shim_kind kind, int arg);
+/* Records of kinds that are not in the reader's table. */
+void scripted_newer_annotation(int cpu, unsigned bytes);
+void scripted_newer_transition(int cpu);
 void scripted_switch(int cpu, struct task_struct* next, enum shim_leave leave);
 void scripted_wake(int cpu, struct task_struct* task);
 

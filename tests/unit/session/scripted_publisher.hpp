@@ -32,7 +32,7 @@ class ScriptedPublisher final : public Publisher {
     Mapping rings = anonymous(bytes * recorded_cpus);
     *reinterpret_cast<shim_header*>(control.data()) = {
         .magic = SHIM_MAGIC,
-        .version = SHIM_ABI_VERSION,
+        .version = SHIM_WORDS_VERSION,
         .live = SHIM_SIGNALS_ALL,
         .clock = SHIM_CLOCK_MONOTONIC,
         .cpu_count = kScriptedCpus,
@@ -41,15 +41,16 @@ class ScriptedPublisher final : public Publisher {
         .control_bytes = SHIM_WINDOW_BYTES,
         .ring_bytes = bytes,
         .ring_count = static_cast<__u32>(recorded_cpus),
-        .counter_count = counters};
+        .counter_count = counters,
+        .ring_version = SHIM_RING_VERSION};
     machine.now_ns = kStartNs;
     for (task_struct*& current : machine.current) current = &idle;
     scripted_start(&machine, control.data(), rings.data(), mode == Mode::sample);
     adopt(std::move(control), std::move(rings), request);
   }
 
-  bool cut(int cpu) override {
-    scripted_event(cpu, SHIM_CUT, 0);
+  bool flush(int cpu) override {
+    scripted_event(cpu, SHIM_FLUSH, 0);
     return true;
   }
   [[nodiscard]] std::int64_t skipped_hooks() const override { return skips; }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <shim_abi.h>
+#include <shim_ring.h>
 
 #include <array>
 #include <cstdint>

@@ -72,7 +72,7 @@ void SampleAttribution::close_at_switch(const Transition& transition, Quality qu
   timeline_.close(transition.time_ns());
 }
 
-void SampleAttribution::close_at_cut(const Transition& transition, Quality quality) {
+void SampleAttribution::close_at_flush(const Transition& transition, Quality quality) {
   const shim_context& context = transition.detail->context;
   if (transition.record->kind == SHIM_AMEND) {
     see_state(context.state);
@@ -86,6 +86,9 @@ void SampleAttribution::close_at_cut(const Transition& transition, Quality quali
 }
 
 void SampleAttribution::take(const Transition& transition, Quality span_quality) {
+  if (shim_role_of(transition.record->kind) == SHIM_ANNOTATION) {
+    return timeline_.annotate(transition);
+  }
   const Quality quality = span_quality == Quality::stalled ? span_quality : Quality::mixed;
   if (quality == Quality::stalled) leave_interrupts();
   sequence_ += 2;
@@ -103,7 +106,7 @@ void SampleAttribution::take(const Transition& transition, Quality span_quality)
     case SHIM_DROPPED:  // only interrupts are dropped, and a sampler may miss those anyway
       return;
     default:
-      close_at_cut(transition, quality);
+      close_at_flush(transition, quality);
   }
   opened_by_record_ = true;
 }

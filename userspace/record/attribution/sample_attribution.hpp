@@ -43,7 +43,7 @@ class SampleAttribution {
   void see(const Words& words);
   void leave_interrupts() noexcept;
   void close_at_switch(const Transition& transition, Quality quality);
-  void close_at_cut(const Transition& transition, Quality quality);
+  void close_at_flush(const Transition& transition, Quality quality);
 
   Timeline timeline_;
   bool has_syscalls_;

@@ -179,6 +179,12 @@ Row Timeline::peek(const Row& described, std::int64_t now_ns) const {
   return row;
 }
 
+void Timeline::annotate(const Transition& annotation) const {
+  for (AnnotationReader* reader : settings_.annotation_readers) {
+    reader->take(annotation, row_.cpu, context_);
+  }
+}
+
 void Timeline::resume_after_overrun(const Transition& keyframe) {
   describe_lost(keyframe.missed, {});
   take_counts(keyframe.counts);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <shim_abi.h>
+#include <shim_ring.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -14,6 +14,14 @@
 
 namespace shim {
 
+// Makes something of the annotations of some kinds, and ignores the others.
+class AnnotationReader {
+ public:
+  virtual ~AnnotationReader() = default;
+  // `context` is what `cpu` was doing. Annotations come in time order with the rows' ends.
+  virtual void take(const Transition& annotation, int cpu, const shim_context& context) = 0;
+};
+
 // What the timelines of one recording have in common.
 struct TimelineSettings {
   RowSink* sink = nullptr;
@@ -22,6 +30,7 @@ struct TimelineSettings {
   std::size_t counter_count = 0;     // the publisher's, which are the first of a row's values
   std::size_t value_count = 0;       // all of a row's values
   std::int64_t clock_offset_ns = 0;  // from the kernel's clock to the one that rows are on
+  std::vector<AnnotationReader*> annotation_readers;
 };
 
 // What has been written so far.
@@ -71,6 +80,9 @@ class Timeline {
   void close(std::int64_t end_ns);
   // The open row as if it ended now, without values.
   [[nodiscard]] Row peek(const Row& described, std::int64_t now_ns) const;
+
+  // Hands an annotation to its readers. The open row stays open.
+  void annotate(const Transition& annotation) const;
 
   // Closes the time up to a keyframe that follows an overrun, and goes on from its context.
   void resume_after_overrun(const Transition& keyframe);

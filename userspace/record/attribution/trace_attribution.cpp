@@ -68,11 +68,12 @@ void TraceAttribution::close_at_exit(const Transition& transition) {
     if (in_fault) row.quality = Quality::estimated;
     timeline_.take_counts(transition.counts);
     timeline_.close(transition.time_ns() - 1);
-    opened_by_ = SHIM_CUT;
+    opened_by_ = SHIM_FLUSH;
   }
   context.state &= ~SHIM_IN_FAULT;
   if (!entered) {
-    const shim_record entry{0, SHIM_SYS_ENTER, transition.record->flags, transition.record->arg};
+    const shim_record entry{
+        .kind = SHIM_SYS_ENTER, .flags = transition.record->flags, .arg = transition.record->arg};
     shim_apply(&context, &entry);
   }
   describe().end_reason = EndReason::returned;
@@ -129,11 +130,12 @@ void TraceAttribution::take(const Transition& transition) {
       irq_start_ns_ = softirq_start_ns_ = 0;
       break;
     default:
+      if (shim_role_of(record.kind) == SHIM_ANNOTATION) return timeline_.annotate(transition);
       close_at_other(transition);
   }
   opened_by_ = record.kind;
   if (record.kind == SHIM_SWITCH) timeline_.switch_to(transition);
-  if (record.kind == SHIM_CUT) timeline_.adopt(transition.detail->context);
+  if (record.kind == SHIM_FLUSH) timeline_.adopt(transition.detail->context);
   shim_apply(&timeline_.context(), &record);
 }
 

@@ -35,8 +35,8 @@ class TraceAttribution {
 
   Timeline timeline_;
   SkippedHooks* skipped_;
-  std::uint16_t opened_by_ = SHIM_CUT;  // the kind of the record that began the open row
-  std::uint64_t irq_start_ns_ = 0;      // 0 if not seen, as in a context
+  std::uint16_t opened_by_ = SHIM_FLUSH;  // the kind of the record that began the open row
+  std::uint64_t irq_start_ns_ = 0;        // 0 if not seen, as in a context
   std::uint64_t softirq_start_ns_ = 0;
 };
 

@@ -101,7 +101,7 @@ class BpfPublisher final : public Publisher {
           rings_bytes != 0 ? map(region, rings_bytes, header.rings_offset) : Mapping(), request);
   }
 
-  bool cut(int cpu) override { return control(cpu, {.order = SHIM_ORDER_CUT}); }
+  bool flush(int cpu) override { return control(cpu, {.order = SHIM_ORDER_FLUSH}); }
 
   // A hook is skipped while a preempted run of it is unfinished on that CPU. Only the two syscall
   // hooks can be preempted and then needed again.
@@ -134,7 +134,7 @@ class BpfPublisher final : public Publisher {
     const std::uint64_t used = SHIM_BLOCK_BYTES + cpu_count * sizeof(shim_cpu);
     const std::uint64_t control_bytes = (used / SHIM_WINDOW_BYTES + 1) * SHIM_WINDOW_BYTES;
     return {.magic = SHIM_MAGIC,
-            .version = SHIM_ABI_VERSION,
+            .version = SHIM_WORDS_VERSION,
             .live = SHIM_HOOKS_FOR(signal_mask(request)),
             .clock = SHIM_CLOCK_MONOTONIC,
             .cpu_count = cpu_count,
@@ -144,7 +144,8 @@ class BpfPublisher final : public Publisher {
             .rings_offset = control_bytes,
             .ring_bytes = choose_ring_bytes(request, SHIM_MAX_RINGS_BYTES),
             .ring_count = static_cast<__u32>(request.cpus.size()),
-            .counter_count = static_cast<__u32>(request.counter_count)};
+            .counter_count = static_cast<__u32>(request.counter_count),
+            .ring_version = SHIM_RING_VERSION};
   }
 
   static Mapping map(int fd, std::size_t bytes, std::uint64_t offset, int protection = PROT_READ) {

@@ -31,8 +31,10 @@ SHIM_INLINE void find_plain_counters(struct publisher *publisher)
 	}
 }
 
-SHIM_INLINE __u64 read_counter(struct publisher *publisher, __u32 cpu, __u32 i)
+SHIM_INLINE __u64 shim_read_counter(struct shim_writer *writer, __u32 i)
 {
+	struct publisher *publisher = (struct publisher *)writer;
+	__u32 cpu = bpf_get_smp_processor_id();
 	__u64 count, failed;
 
 	if (bpf_rdonly_cast && (settings.plain_counters >> i & 1)) {

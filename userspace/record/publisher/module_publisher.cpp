@@ -68,6 +68,7 @@ class ModulePublisher final : public Publisher {
     Mapping control = map(before.control_bytes, address_);
     Mapping rings;
     if (!request.cpus.empty()) {
+      check_ring_version(before);
       const std::uint64_t bytes = arm(request, before);
       const shim_header armed = read_header(control.data());
       rings = map(bytes, devmem_ ? armed.rings_address : armed.rings_offset);
@@ -80,8 +81,8 @@ class ModulePublisher final : public Publisher {
   // Closing the device frees the rings, and /dev/mem would go on showing their memory.
   ~ModulePublisher() override { unmap(); }
 
-  bool cut(int cpu) override {
-    if (::ioctl(device_.get(), SHIM_IOC_CUT, static_cast<unsigned long>(cpu)) == 0) return true;
+  bool flush(int cpu) override {
+    if (::ioctl(device_.get(), SHIM_IOC_FLUSH, static_cast<unsigned long>(cpu)) == 0) return true;
     if (errno == ENXIO) return false;
     throw os_error(fmt::format("the module cannot reach CPU {}", cpu), "see dmesg");
   }
@@ -110,7 +111,7 @@ class ModulePublisher final : public Publisher {
     events.reserve(request.counters.size());
     for (const auto& attr : request.counters) events.push_back(to_event(attr));
     shim_arm arm{
-        .version = SHIM_ABI_VERSION,
+        .version = SHIM_RING_VERSION,
         .flags = (request.mode == Mode::sample ? SHIM_ARM_SAMPLE : 0U) |
                  (devmem_ ? SHIM_ARM_PHYSICAL : 0U),
         .signals = signal_mask(request),

@@ -142,7 +142,7 @@ int shim_control(struct shim_control *control)
 		find_plain_counters(publisher);
 		shim_start(here, settings.ring_blocks, settings.sampling);
 	} else {
-		shim_cut(here);
+		shim_flush(here);
 	}
 	return SHIM_DONE;
 }

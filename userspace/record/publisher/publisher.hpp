@@ -36,7 +36,7 @@ struct PublisherRequest {
 };
 
 // A running publisher and its region, mapped read-only. Destroying it, or dying, undoes all that
-// it armed. Every CPU's words are live; the requested CPUs' rings start with a SHIM_CUT.
+// it armed. Every CPU's words are live; the requested CPUs' rings start with a SHIM_FLUSH.
 class Publisher {
  public:
   virtual ~Publisher() = default;
@@ -52,7 +52,7 @@ class Publisher {
   [[nodiscard]] std::uint64_t ring_bytes() const noexcept { return header_.ring_bytes; }
 
   // Has a recorded CPU write its time and counts to its ring now. False if it is offline.
-  virtual bool cut(int cpu) = 0;
+  virtual bool flush(int cpu) = 0;
 
   // How often the kernel has skipped one of the hooks, as far as that may concern a recorded CPU.
   // Throws if the records since the last call cannot be trusted at all.

@@ -32,9 +32,9 @@ shim_header read_header(const std::byte* region) {
   if (header.magic != SHIM_MAGIC) {
     throw Error("the memory that the module names is not a shim_signal region", kReload);
   }
-  if (header.version != SHIM_ABI_VERSION) {
+  if (header.version != SHIM_WORDS_VERSION) {
     throw Error(fmt::format("the region is of version {}, and this shimobserve reads version {}",
-                            header.version, SHIM_ABI_VERSION),
+                            header.version, SHIM_WORDS_VERSION),
                 kReload);
   }
   const std::uint64_t cpus_end =
@@ -47,6 +47,14 @@ shim_header read_header(const std::byte* region) {
     throw Error("the region's header is damaged", kReload);
   }
   return header;
+}
+
+void check_ring_version(const shim_header& header) {
+  if (header.ring_version == SHIM_RING_VERSION) return;
+  throw Error(fmt::format("the loaded module writes records of version {}, and this shimobserve "
+                          "reads version {}",
+                          std::max(header.ring_version, 1U), SHIM_RING_VERSION),
+              kReload);
 }
 
 std::uint64_t parse_region_address(std::string_view list) {

@@ -14,6 +14,9 @@ namespace shim {
 // A copy of the header at `region`. Throws unless it is of our version and makes sense.
 shim_header read_header(const std::byte* region);
 
+// Throws unless we can read the rings that this publisher writes. The words do not depend on that.
+void check_ring_version(const shim_header& header);
+
 // The region's physical address, from the text of the module's shim_signal parameter.
 std::uint64_t parse_region_address(std::string_view list);
 

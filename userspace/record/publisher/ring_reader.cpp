@@ -14,6 +14,12 @@ constexpr std::uint64_t kCopyBytes = 64 * 1024;
 
 std::uint64_t block_start(std::uint64_t position) { return position - position % SHIM_BLOCK_BYTES; }
 
+std::uint16_t least_words(std::uint32_t kind, std::size_t counter_count) {
+  const std::size_t counts = shim_role_of(kind) == SHIM_ANNOTATION ? 0 : counter_count;
+  const std::size_t bytes = sizeof(shim_record) + shim_least_payload_bytes(kind);
+  return static_cast<std::uint16_t>((bytes + SHIM_WORD_BYTES - 1) / SHIM_WORD_BYTES + counts);
+}
+
 Error ring_damaged() {
   return {"the ring was overwritten by something other than its publisher",
           "see that nothing else writes to the reserved memory"};
@@ -28,7 +34,12 @@ RingReader::RingReader(const shim_cpu& cpu, const std::byte* ring, std::uint64_t
       ring_bytes_(ring_bytes),
       counter_count_(counter_count),
       // The spare block keeps even a damaged last record inside the copy.
-      copy_((kCopyBytes + SHIM_BLOCK_BYTES) / sizeof(__u64)) {}
+      copy_((kCopyBytes + SHIM_BLOCK_BYTES) / SHIM_WORD_BYTES) {
+  for (std::uint32_t kind = 0; kind < least_words_.size(); ++kind) {
+    const bool is_event = shim_role_of(kind) != SHIM_UNKNOWN_ROLE && kind != SHIM_KEYFRAME;
+    least_words_[kind] = is_event ? least_words(kind, counter_count) : UINT16_MAX;
+  }
+}
 
 bool RingReader::copy_intact() {
   const std::uint64_t start = block_start(position_);
@@ -38,36 +49,58 @@ bool RingReader::copy_intact() {
   copy_start_ = position_;
   copy_end_ = std::min(before, start + std::min(kCopyBytes, to_ring_end));
   std::memcpy(copy_.data(), ring_ + position_ % ring_bytes_, copy_end_ - copy_start_);
-  // If the copy saw a byte of a later lap, the load below sees the head that announced that lap.
-  // Pairs with the barrier in shim_open_block().
+  // The publisher may be writing the block after that of its last record. If the copy saw a byte of
+  // a later lap, the load below sees such a head. Pairs with the barrier in shim_open_block().
   std::atomic_thread_fence(std::memory_order_acquire);
-  return block_start(head()) < start + ring_bytes_;
+  return head() + SHIM_BLOCK_BYTES <= start + ring_bytes_;
 }
 
-const Transition* RingReader::seek() {
+// True if the publisher had overtaken us, and position_ has moved on to a later block.
+bool RingReader::copy_more() {
   bool overtaken = false;
-  while (position_ >= copy_end_ && !copy_intact()) {
+  while (!copy_intact()) {
     // Leave the publisher some room, or it overtakes us again at once.
-    const std::uint64_t room = block_start(ring_bytes_ / 8) + SHIM_BLOCK_BYTES;
-    position_ = block_start(head()) - ring_bytes_ + room;
-    copy_end_ = 0;
+    const std::uint64_t room = block_start(ring_bytes_ / 8) + std::uint64_t{2} * SHIM_BLOCK_BYTES;
+    position_ = block_start(head()) + room - ring_bytes_;
     overtaken = true;
   }
-  decode();
-  if (position_ % SHIM_BLOCK_BYTES != 0) return &next_;
+  return overtaken;
+}
 
-  const std::uint64_t events = next_.detail->events;
-  if (next_.record->kind != SHIM_KEYFRAME || (overtaken ? events <= events_ : events != events_)) {
+void RingReader::take_keyframe(bool overtaken) {
+  const Transition& keyframe = *decode();
+  const std::uint64_t events = keyframe.detail->events;
+  if (keyframe.record->kind != SHIM_KEYFRAME ||
+      keyframe.record->words < least_words(SHIM_KEYFRAME, counter_count_) ||
+      (overtaken ? events < events_ : events != events_)) {
     throw ring_damaged();
   }
-  if (overtaken) {
-    next_.missed = static_cast<std::int64_t>(events - events_);
-    events_ = events;
-    return &next_;
+  // Being overtaken at a block's padding loses nothing.
+  next_.missed = static_cast<std::int64_t>(events - events_);
+  events_ = events;
+  if (next_.missed != 0) return;
+  position_ += std::uint64_t{keyframe.record->words} * SHIM_WORD_BYTES;
+  peeked_ = false;
+}
+
+const Transition* RingReader::seek(std::uint64_t limit) {
+  while (!peeked_ && position_ < limit) {
+    const bool overtaken = position_ >= copy_end_ && copy_more();
+    const shim_record& found = record();
+    if (position_ % SHIM_BLOCK_BYTES == 0) {
+      take_keyframe(overtaken);
+    } else if (found.kind == SHIM_PADDING) {
+      position_ = block_start(position_) + SHIM_BLOCK_BYTES;
+    } else if (is_whole_event(found)) {
+      decode();
+    } else if (shim_role_of(found.kind) == SHIM_UNKNOWN_ROLE && found.words != 0) {
+      position_ += std::uint64_t{found.words} * SHIM_WORD_BYTES;
+      ++events_;
+    } else {
+      throw ring_damaged();
+    }
   }
-  // A keyframe is published together with the record after it.
-  pop();
-  return decode();
+  return peeked_ ? &next_ : nullptr;
 }
 
 }  // namespace shim

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <shim_abi.h>
+#include <shim_ring.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -23,39 +24,52 @@ class RingReader {
   }
   [[nodiscard]] std::uint64_t position() const noexcept { return position_; }
 
-  // The next record before position `limit`, or null; after an overrun it may lie beyond. The
-  // keyframes in between are passed over. Valid until pop().
+  // The next record before position `limit`, or null; after an overrun it may lie beyond. Padding,
+  // keyframes and kinds that we do not know are skipped. Valid until pop().
   const Transition* peek(std::uint64_t limit) {
-    if (position_ >= limit && !peeked_) return nullptr;
+    if (peeked_) return &next_;
+    if (position_ >= limit) return nullptr;
     // Most records are in the copy already, and do not begin a block.
-    if (!peeked_ && (position_ >= copy_end_ || position_ % SHIM_BLOCK_BYTES == 0)) return seek();
-    return peeked_ ? &next_ : decode();
+    if (position_ >= copy_end_ || position_ % SHIM_BLOCK_BYTES == 0 || !is_whole_event(record())) {
+      return seek(limit);
+    }
+    return decode();
   }
 
   void pop() noexcept {
-    if (next_.record->kind != SHIM_KEYFRAME) ++events_;
-    position_ = shim_next_position(position_, next_.record->kind, counter_count_);
+    if (next_.missed == 0) ++events_;
+    position_ += std::uint64_t{next_.record->words} * SHIM_WORD_BYTES;
     next_.missed = 0;
     peeked_ = false;
   }
 
  private:
+  [[nodiscard]] const shim_record& record() const noexcept {
+    return *reinterpret_cast<const shim_record*>(
+        &copy_[(position_ - copy_start_) / SHIM_WORD_BYTES]);
+  }
+  [[nodiscard]] bool is_whole_event(const shim_record& record) const noexcept {
+    return record.words >= least_words_[record.kind];
+  }
   const Transition* decode() noexcept {
-    const __u64* words = &copy_[(position_ - copy_start_) / sizeof(__u64)];
-    next_.record = reinterpret_cast<const shim_record*>(words);
-    next_.counts = words + sizeof(shim_record) / sizeof(__u64);
+    next_.record = &record();
+    next_.counts = reinterpret_cast<const __u64*>(next_.record + 1);
     next_.detail = reinterpret_cast<const shim_detail*>(next_.counts + counter_count_);
     peeked_ = true;
     return &next_;
   }
 
-  const Transition* seek();
+  const Transition* seek(std::uint64_t limit);
   bool copy_intact();
+  bool copy_more();
+  void take_keyframe(bool overtaken);
 
   const shim_cpu* cpu_;
   const std::byte* ring_;
   std::uint64_t ring_bytes_;
   std::uint32_t counter_count_;
+  // By kind. No record is as long as the entry for padding, a keyframe or an unknown kind.
+  std::array<std::uint16_t, 256> least_words_{};
 
   std::uint64_t position_ = 0;
   std::uint64_t events_ = 0;  // before position_

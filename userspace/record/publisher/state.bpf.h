@@ -30,7 +30,7 @@
 
 struct stamped {
 	struct shim_record record;
-	__u64 counts[SHIM_MAX_COUNTERS];
+	__u64 counts[SHIM_MAX_COUNTERS]; /* or an annotation's payload */
 };
 
 struct deferred {
@@ -48,7 +48,7 @@ struct publisher {
 	__u32 first_block;
 	__u32 busy;
 	__u64 queued; /* counts every record ever deferred, dropped ones too */
-	__u64 flushed;
+	__u64 committed;
 	__u64 plain[SHIM_MAX_COUNTERS]; /* the address of each perf_event */
 	struct deferred deferred[DEFERRED_SLOTS];
 };

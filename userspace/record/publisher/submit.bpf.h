@@ -14,20 +14,23 @@
 extern void bpf_preempt_disable(void) __ksym __weak;
 extern void bpf_preempt_enable(void) __ksym __weak;
 
+/* Queues a record and its counts or payload. One that does not fit is dropped. */
 SHIM_INLINE void defer(struct publisher *publisher,
-		       const struct stamped *stamped)
+		       const struct shim_record *record, const __u64 *rest,
+		       __u32 words)
 {
 	/* Atomic, because a softirq's hook may in turn be interrupted. */
 	__u64 ticket = __sync_fetch_and_add(&publisher->queued, 1);
-	__u64 waiting = ticket - publisher->flushed;
+	__u64 waiting = ticket - publisher->committed;
 	struct deferred *slot = &publisher->deferred[ticket % DEFERRED_SLOTS];
 
-	if (waiting >= DEFERRED_SLOTS)
+	if (waiting >= DEFERRED_SLOTS || words > SHIM_MAX_COUNTERS)
 		return;
 	slot->ticket = ticket;
-	slot->stamped.record = stamped->record;
-	for (__u32 i = 0; i < settings.counter_count; i++)
-		slot->stamped.counts[i] = stamped->counts[i];
+	slot->stamped.record = *record;
+	slot->stamped.record.words = words;
+	for (__u32 i = 0; i < words; i++)
+		slot->stamped.counts[i] = rest[i];
 }
 
 /* Taking a CPU means that no other hook is committing there, and none will. */
@@ -53,30 +56,39 @@ SHIM_INLINE void leave_cpu(struct publisher *publisher, int taken)
 
 SHIM_INLINE __u64 waiting_in(struct publisher *publisher)
 {
-	return *(volatile __u64 *)&publisher->queued - publisher->flushed;
+	return *(volatile __u64 *)&publisher->queued - publisher->committed;
 }
 
-static long flush_one(__u32 step, void *unused)
+static long commit_one(__u32 step, void *unused)
 {
 	struct publisher *publisher;
 	struct shim_record record;
 	struct shim_here here;
 	struct deferred *slot;
+	__u32 words;
 
 	if (!find_here(&here))
 		return 1;
 	publisher = (struct publisher *)here.writer;
-	slot = &publisher->deferred[publisher->flushed % DEFERRED_SLOTS];
+	slot = &publisher->deferred[publisher->committed % DEFERRED_SLOTS];
 	record = slot->stamped.record;
-	if (slot->ticket != publisher->flushed)
-		record = (struct shim_record){ shim_now(), SHIM_DROPPED, 0, 1 };
-	shim_commit(here.writer, here.cpu, &record, slot->stamped.counts, NULL);
+	if (slot->ticket != publisher->committed)
+		record = (struct shim_record){ .kind = SHIM_DROPPED,
+					       .arg = 1,
+					       .time_ns = shim_now() };
+	words = record.words;
+	if (shim_role_of(record.kind) != SHIM_ANNOTATION)
+		shim_commit(here.writer, here.cpu, &record,
+			    slot->stamped.counts, NULL);
+	else if (words <= SHIM_MAX_COUNTERS)
+		shim_commit_annotation(here.writer, here.cpu, &record,
+				       slot->stamped.counts, words);
 	barrier();
-	SHIM_STORE(publisher->flushed, publisher->flushed + 1);
+	SHIM_STORE(publisher->committed, publisher->committed + 1);
 	return 0;
 }
 
-VERIFIED_ONCE int flush_deferred(void)
+VERIFIED_ONCE int commit_deferred(void)
 {
 	struct publisher *publisher;
 	struct shim_here here;
@@ -87,7 +99,7 @@ VERIFIED_ONCE int flush_deferred(void)
 	publisher = (struct publisher *)here.writer;
 	taken = take_cpu(publisher);
 	if (taken)
-		bpf_loop(waiting_in(publisher), flush_one, NULL, 0);
+		bpf_loop(waiting_in(publisher), commit_one, NULL, 0);
 	leave_cpu(publisher, taken);
 	return 0;
 }
@@ -98,7 +110,7 @@ SHIM_INLINE int enter_hook(struct shim_here *here)
 	if (!find_here(here))
 		return 0;
 	if (waiting_in((struct publisher *)here->writer))
-		flush_deferred();
+		commit_deferred();
 	return 1;
 }
 
@@ -115,13 +127,14 @@ SHIM_INLINE void submit(struct shim_here here, __u16 kind, __u16 flags,
 	struct stamped stamped;
 	int taken;
 
-	stamped.record = (struct shim_record){ 0, kind, flags, arg };
+	stamped.record = (struct shim_record){ .kind = kind,
+					       .flags = flags,
+					       .arg = arg };
 	if (here.writer->signals) {
 		if (!settings.sampling || detail)
 			stamped.record.time_ns = shim_now();
 		for (__u32 i = 0; i < settings.counter_count; i++)
-			stamped.counts[i] = read_counter(
-				publisher, bpf_get_smp_processor_id(), i);
+			stamped.counts[i] = shim_read_counter(here.writer, i);
 	} else {
 		for (__u32 i = 0; i < settings.counter_count; i++)
 			stamped.counts[i] = SHIM_NO_COUNT;
@@ -132,7 +145,8 @@ SHIM_INLINE void submit(struct shim_here here, __u16 kind, __u16 flags,
 		shim_commit(here.writer, here.cpu, &stamped.record,
 			    stamped.counts, detail);
 	else if (!detail)
-		defer(publisher, &stamped);
+		defer(publisher, &stamped.record, stamped.counts,
+		      settings.counter_count);
 	else if (kind == SHIM_SWITCH)
 		was_preempted = 1;
 	leave_cpu(publisher, taken);
@@ -155,6 +169,25 @@ SHIM_INLINE void shim_submit(struct shim_here here, __u16 kind, __u16 flags,
 		submit(here, kind, flags, arg, NULL);
 	else
 		submit_rare(kind, flags, arg, detail);
+}
+
+SHIM_INLINE void shim_submit_annotation(struct shim_here here, __u16 kind,
+					__s32 arg, const void *payload,
+					__u32 words)
+{
+	struct publisher *publisher = (struct publisher *)here.writer;
+	struct shim_record record = { .kind = kind,
+				      .arg = arg,
+				      .time_ns = shim_now() };
+	int taken = take_cpu(publisher);
+
+	/* One that is too long for the queue goes ahead of those waiting there. */
+	if (taken && (words > SHIM_MAX_COUNTERS || !waiting_in(publisher)))
+		shim_commit_annotation(here.writer, here.cpu, &record, payload,
+				       words);
+	else
+		defer(publisher, &record, payload, words);
+	leave_cpu(publisher, taken);
 }
 
 #endif

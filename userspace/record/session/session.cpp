@@ -181,7 +181,7 @@ void Session::collect(RowSink& sink) {
   std::int64_t checked_ns = kernel_now_ns();
   while (std::ranges::none_of(stages_, std::mem_fn(&Stage::should_stop))) {
     if (std::exchange(cut_wanted_, false)) {
-      for (const int cpu : info_.cpus) publisher_->cut(cpu);
+      for (const int cpu : info_.cpus) publisher_->flush(cpu);
     }
     const bool check = kernel_now_ns() - checked_ns > kHotplugCheckNs;
     const CpuList online = check ? online_cpus() : CpuList{};
@@ -200,7 +200,7 @@ void Session::collect(RowSink& sink) {
 void Session::end_rows() {
   CpuList online = online_cpus();
   for (const int cpu : info_.cpus) {
-    if (!publisher_->cut(cpu)) std::erase(online, cpu);
+    if (!publisher_->flush(cpu)) std::erase(online, cpu);
   }
   const std::int64_t cut_ns = kernel_now_ns();
   collector_->finish();
