@@ -16,13 +16,13 @@ SYSTEM_PYTHON = "/usr/bin/python3"
 
 def move_to_python_with_packages() -> None:
     """Debian's packages serve the system's Python, which need not be the one that started us."""
-    if all(importlib.util.find_spec(name) for name in ("pandas", "matplotlib", "zstandard")):
+    if all(importlib.util.find_spec(name) for name in ("pandas", "matplotlib")):
         return
     if sys.executable != SYSTEM_PYTHON and os.access(SYSTEM_PYTHON, os.X_OK):
         os.execv(SYSTEM_PYTHON, [SYSTEM_PYTHON, *sys.argv])
     if not importlib.util.find_spec("pandas"):
         sys.exit("analyze.py: pandas is missing; run: "
-                 "apt-get install python3-pandas python3-matplotlib python3-zstandard")
+                 "apt-get install python3-pandas python3-matplotlib")
 
 
 if __name__ == "__main__":
@@ -30,6 +30,6 @@ if __name__ == "__main__":
     from shimdata.command import main
     sys.exit(main())
 
-from shimdata import Recording, RecordingError, load, read  # noqa: E402
+from shimdata import Recording, RecordingError, load, read, select  # noqa: E402
 
-__all__ = ["Recording", "RecordingError", "load", "read"]
+__all__ = ["Recording", "RecordingError", "load", "read", "select"]

@@ -2,5 +2,6 @@
 
 from .loading import load, read
 from .recording import Recording, RecordingError
+from .tasks import select
 
-__all__ = ["Recording", "RecordingError", "load", "read"]
+__all__ = ["Recording", "RecordingError", "load", "read", "select"]

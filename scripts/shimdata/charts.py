@@ -6,7 +6,8 @@ import numpy as np
 
 from . import totals
 from .drawing import STATE_COLOURS, NothingToDraw, label, new_figure, task_label
-from .recording import Recording, format_duration
+from .recording import Recording
+from .text import format_duration
 
 MOST_SYSCALLS = 8
 MOST_TASKS = 15

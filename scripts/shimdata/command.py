@@ -15,7 +15,8 @@ from typing import Any, NoReturn
 from .charts import draw_ipc, draw_latencies
 from .drawing import STYLE, NothingToDraw
 from .loading import read
-from .recording import Recording, RecordingError, printable
+from .recording import Recording, RecordingError
+from .text import printable
 from .text_report import render_json, render_text
 from .timeline import draw_timeline
 

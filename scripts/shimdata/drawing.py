@@ -5,7 +5,8 @@ from typing import Any
 import pandas as pd
 
 from . import totals
-from .recording import Recording, printable
+from .recording import Recording
+from .text import printable
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 STATE_COLOURS = {"user": "#0072b2", "syscall": "#e69f00", "running": "#56b4e9", "kernel": "#009e73",
@@ -13,7 +14,7 @@ STATE_COLOURS = {"user": "#0072b2", "syscall": "#e69f00", "running": "#56b4e9", 
                  "idle": "#e4e4e4"}
 STYLE = {"font.size": 9, "axes.titlesize": 10, "axes.titlelocation": "left",
          "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False,
-         "savefig.dpi": 120, "text.parse_math": False}  # a name may hold dollar signs
+         "savefig.dpi": 120}
 WIDTH_INCHES = 11
 LONGEST_LABEL = 32
 
@@ -36,9 +37,11 @@ def new_figure(recording: Recording, title: str, height_inches: float) -> Any:
     return figure
 
 
-def label(name: str) -> str:
+def label(name: str, longest: int = LONGEST_LABEL) -> str:
     name = printable(name)
-    return name if len(name) <= LONGEST_LABEL else name[:LONGEST_LABEL - 3] + "..."
+    if len(name) > longest:
+        name = name[:longest - 3] + "..."
+    return name.replace("$", r"\$")  # matplotlib takes text between two of them for a formula
 
 
 def task_label(task: Any) -> str:

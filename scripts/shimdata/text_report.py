@@ -8,9 +8,11 @@ from typing import Any
 import pandas as pd
 
 from . import totals
-from .recording import Recording, format_duration, printable
+from .recording import Recording
+from .tasks import entries_of
+from .text import format_cpus, format_duration, printable
 
-TEXT_COLUMNS = ("comm", "name", "blocked_in")
+TEXT_COLUMNS = ("comm", "title", "name", "blocked_in")
 HEADINGS = {"cpu_ns": "on CPU", "p999_ns": "p99.9", "ipc": "IPC", "blocked_in": "blocked in"}
 
 
@@ -28,16 +30,19 @@ def health_lines(recording: Recording) -> list[str]:
         lines.append(f"Distrusted: {health['distrusted_rows']:,} of {health['rows']:,} rows "
                      f"({kinds}). They are included in the totals.")
     if estimated := health["quality"]["estimated"]:
-        lines.append(f"Estimated: {estimated:,} of {health['rows']:,} rows.")
+        lines.append(f"Estimated: the counts or times of {estimated:,} rows; the other "
+                     f"{health['rows'] - estimated:,} are as measured.")
     if info.get("unseen_tags"):
         lines.append(f"Unseen: {info['unseen_tags']:,} tags were held too briefly.")
+    if info.get("unseen_tags_is_lower_bound"):
+        lines.append("Unseen: an unknown number of tags is missing.")
     for name in recording.counters:
         without = recording.rows[name].isna().sum()
         if info["mode"] == "trace" and 0 < without < health["rows"]:
             lines.append(f"Partly counted: {without:,} of {health['rows']:,} rows have no count "
                          f"of {name}.")
     span = format_duration(info["end_ns"] - info["start_ns"])
-    cpus = ",".join(map(str, info["cpus"])) or "none"
+    cpus = format_cpus(info["cpus"]) or "none"
     lines.append(f"{health['rows']:,} rows over {span} on CPU {cpus} ({info['mode']} mode)"
                  f"{'.' if lines else ', nothing lost.'}")
     return [printable(line) for line in lines + _limits(recording)]
@@ -61,6 +66,9 @@ def _limits(recording: Recording) -> list[str]:
 def render_text(recording: Recording, most_rows: int) -> str:
     tasks = totals.by_task(recording)
     tasks = tasks.drop(columns=[f"idle:{name}" for name in recording.counters])
+    if "task_id" in tasks and len(recording.tasks):
+        titles = entries_of(tasks, recording.tasks).title.astype(object)
+        tasks.insert(3, "title", titles.mask(titles == ""))
     unused = [column for column in totals.TASK_TIMES if not tasks[column].any()]
     sections = {
         "By task (interrupts and idle time are not in its time on the CPU)":
@@ -92,6 +100,7 @@ def _width(text: str) -> int:
 def _table(table: pd.DataFrame, most_rows: int) -> str:
     """A column with nothing in it is left out; health_lines() says why."""
     columns = []
+    table = table.drop(columns="task_id", errors="ignore")
     for name, values in table.head(most_rows).dropna(axis="columns", how="all").items():
         cell = _cell_format(name)
         cells = [printable(HEADINGS.get(name, name.removesuffix("_ns"))),

@@ -3,6 +3,7 @@
 import csv
 import os
 import random
+import shutil
 import subprocess
 import sys
 
@@ -10,11 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analyze import load, read
+from analyze import RecordingError, load, read
+from shimdata import totals
+from shimdata.charts import draw_ipc, draw_latencies
 from shimdata.recording import FIELDS, QUALITIES, STATES
-from shimdata.timeline import share_by_slice
+from shimdata.timeline import draw_timeline, share_by_slice
 from support.paths import BIN, FIXTURES, SCRIPTS
 from support.readers import by_scripts, by_shimreport
+from support.scripted import HOG, IDLE, MS, NOBODY, SERVER, US, Script, report
 
 ANALYZE = SCRIPTS / "analyze.py"
 
@@ -55,16 +59,16 @@ def varied(tmp_path_factory):
 
 
 def test_totals_are_those_worked_out_by_hand():
-    totals, notes = by_scripts(FIXTURES / "version1.shim")
-    server = next(task for task in totals["tasks"] if task["tid"] == 101)
+    found, notes = by_scripts(FIXTURES / "version1.shim")
+    server = next(task for task in found["tasks"] if task["tid"] == 101)
     assert server["user_ns"] == 1201 + 2003 + 6165
     assert server["syscall_ns"] == 803 + 701 + 3109
     assert (server["idle_ns"], server["interrupted_ns"], server["calls"]) == (20011, 907, 2)
     assert server["counters"]["cycles"] == 3600 + 2400 + 2100 + 6000 + 3300 + 9300
     assert server["idle_counters"] == {"cycles": 300, "instructions": 100}
-    read_call = next(call for call in totals["syscalls"] if call["name"] == "read")
+    read_call = next(call for call in found["syscalls"] if call["name"] == "read")
     assert (read_call["calls"], read_call["max_ns"]) == (1, 26012 + 701 - 1201)
-    assert (totals["lost"], notes) == (12, "")
+    assert (found["lost"], notes) == (12, "")
 
 
 def test_both_formats_load_alike(varied):
@@ -91,6 +95,122 @@ def test_a_damaged_shim_file_gives_its_good_chunks(varied, tmp_path):
     for words in ("checksum is wrong", "cut inside a chunk", "1 gap", "did not end in order"):
         assert any(words in str(warning.message) for warning in warned)
     assert by_scripts(path)[0] == by_shimreport(path)[0]
+
+
+def test_the_code_that_reads_files_stays_small():
+    modules = {path.stem: path.read_text() for path in (SCRIPTS / "shimdata").glob("*.py")}
+    readers = {name for name, text in modules.items()
+               if any(call in text for call in ("open(", "read_bytes", "read_text", "read_csv"))}
+    assert readers == {"csv_table", "loading", "source"}
+    assert sum(modules[name].count("\n") for name in [*readers, "recording"]) < 300
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """Runs a copy of the scripts, laid out as installed, with nothing on PATH."""
+    folder = tmp_path / "share/shimobserve"
+    shutil.copytree(SCRIPTS / "shimdata", folder / "shimdata")
+    shutil.copy(ANALYZE, folder)
+    return lambda path, **env: run(sys.executable, folder / "analyze.py", path, "--no-pictures",
+                                   env={"PATH": "/nowhere", **env})
+
+
+def test_only_a_csv_as_we_wrote_it_opens_without_shimreport(installed):
+    done = installed(FIXTURES / "version1.csv")
+    assert done.returncode == 0 and "By task" in done.stdout
+    done = installed(FIXTURES / "version1.shim")
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "version1.shim needs shimreport" in done.stderr
+    assert installed(FIXTURES / "version1.shim", PATH=str(BIN)).returncode == 0
+
+
+def test_the_installed_scripts_find_the_shimreport_of_their_prefix(installed, tmp_path):
+    (tmp_path / "bin").symlink_to(BIN)
+    assert installed(FIXTURES / "version1.shim").returncode == 0
+
+
+@pytest.mark.parametrize("before, after, outcome", [
+    (",803,", ",801,", "1 gap of 2 ns"), (",803,", ",809,", "overlaps"),
+    (",803,", ",8.3,", "not a whole number"), (",kernel,", ",asleep,", "none of user")])
+def test_an_edit_that_keeps_the_size_is_noticed(before, after, outcome, tmp_path):
+    path = tmp_path / "edited.csv"
+    path.write_text((FIXTURES / "version1.csv").read_text().replace(before, after))
+    shutil.copy(FIXTURES / "version1.csv.json", f"{path}.json")
+    try:
+        said = " ".join(read(path).missing)
+    except RecordingError as error:
+        said = str(error)
+    assert outcome in said
+
+
+@pytest.mark.parametrize("name", ["version1.csv", "version1.shim"])
+@pytest.mark.parametrize("command", ['cat "$1" | "$0" - $2', '"$0" <(cat "$1") $2'])
+def test_a_pipe_is_read_like_its_file(command, name):
+    done = run("bash", "-c", command, ANALYZE, FIXTURES / name, "--no-pictures")
+    assert done.returncode == 0 and "19 rows over 40.0 us" in done.stdout
+
+
+def test_a_call_before_a_gap_has_no_latency_in_either_tool(tmp_path):
+    script = Script()
+    script.row(SERVER, "user", US)
+    script.row(SERVER, "syscall", US, "read", call_start_ns=script.now())
+    script.clocks[0] += 8 * MS
+    script.row(SERVER, "user", US)
+    path = script.save(tmp_path / "gap.csv", basic=True)
+    assert totals.latencies(read(path)).empty
+    assert [call["max_ns"] for call in report("summary", path)["syscalls"]] == [None]
+
+
+def test_a_tid_that_comes_back_after_its_exit_is_another_task(tmp_path):
+    script = Script()
+    script.row(HOG, "user", 925 * MS, end_reason="exited")
+    script.row(IDLE, "idle", 7 * MS, charged_tid=HOG["tid"])
+    script.row({**HOG, "comm": "newcomer"}, "user", MS)
+    path = script.save(tmp_path / "reused.csv")
+    assert totals.by_task(read(path))[["comm", "cpu_ns", "idle_ns"]].values.tolist() == [
+        ["hog", 925 * MS, 7 * MS], ["newcomer", MS, 0]]
+    assert by_scripts(path)[0] == by_shimreport(path)[0]
+
+
+def wide_recording(path, cpus):
+    """CPU 0 loses a moment, and the last CPU is in a syscall. The others compute, and then idle."""
+    script = Script()
+    for cpu in range(cpus):
+        task = {"pid": 100, "tid": 100 + cpu, "comm": "worker"}
+        script.row(task, "syscall" if cpu == cpus - 1 else "user", MS, cpu=cpu)
+        script.row(NOBODY if cpu == 0 else IDLE, "lost" if cpu == 0 else "idle", 10, cpu=cpu)
+        script.row(IDLE, "idle", MS - 10, cpu=cpu)
+    return read(script.save(path))
+
+
+@pytest.mark.parametrize("cpus", [256, 4096])
+def test_the_timeline_of_many_cpus_has_about_as_many_parts_as_that_of_four(cpus, tmp_path):
+    few, many = (draw_timeline(wide_recording(tmp_path / "wide.csv", count)) for count in (4, cpus))
+    assert len(many.findobj()) < 2 * len(few.findobj())
+    assert many.get_figheight() < 15
+
+
+def test_a_thin_lane_shows_its_main_state_and_any_loss(tmp_path):
+    top = draw_timeline(wide_recording(tmp_path / "wide.csv", 256)).axes[0]
+    pixels = top.images[0].get_array()
+    colours = [bytes(pixels[place].tolist()).hex()
+               for place in ((0, 0), (-1, 0), (-1, -1), (0, 500), (-1, 500))]
+    assert colours == ["0072b2", "e69f00", "e4e4e4", "000000", "e4e4e4"]
+    assert [name.get_text() for name in top.get_yticklabels()][:2] == ["CPU 0", "CPU 16"]
+
+
+def test_no_name_can_reorder_a_table_or_a_label(tmp_path):
+    name = "\u202e\u2067\x9b$\\x$"
+    script = Script(["cycles", "instructions"])
+    script.call({**SERVER, "comm": name}, "syscall", MS, name, cycles=2, instructions=1)
+    path = script.save(tmp_path / "\u202e.csv")
+    done = run(ANALYZE, path, "--no-pictures")
+    assert done.stdout.isascii() and "\\xe2\\x80\\xae\\xe2\\x81\\xa7\\xc2\\x9b$" in done.stdout
+    for draw in (draw_timeline, draw_latencies, draw_ipc):
+        figure = draw(read(path))
+        figure.savefig(tmp_path / "picture.png", dpi=20)
+        labels = "".join(part.get_text() for part in figure.findobj() if hasattr(part, "get_text"))
+        assert "\\xe2\\x80\\xae" in labels and not set(labels) & set(name[:3])
 
 
 def test_a_slice_of_the_timeline_shows_its_exact_share():
@@ -144,6 +264,6 @@ def test_a_real_recording_gives_the_same_totals_in_both_readers(mode, name, tmp_
     done = run("shimobserve", "--cpu", "all", "--mode", mode, "--events", "page-faults", "-o", path,
                "--", "getppid_loop", "5000")
     assert done.returncode == 0, done.stderr
-    totals, notes = by_scripts(path)
-    assert totals == by_shimreport(path)[0]
-    assert notes == "" and "getppid_loop" in [task["comm"] for task in totals["tasks"]]
+    found, notes = by_scripts(path)
+    assert found == by_shimreport(path)[0]
+    assert notes == "" and "getppid_loop" in [task["comm"] for task in found["tasks"]]

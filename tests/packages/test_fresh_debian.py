@@ -19,7 +19,7 @@ def server(with_packages):
 def check_installation(root):
     version = sh(root, "shimobserve --version").split()[1]
     built = sh(root, f"""
-        {INSTALL} cmake g++ pkgconf python3-matplotlib python3-pandas python3-zstandard >&2
+        {INSTALL} cmake g++ pkgconf python3-matplotlib python3-pandas >&2
         cd $(mktemp -d)
         cc /srv/consumer/consumer.c $(pkg-config --cflags --libs shimobserve) -o /tmp/tagger
         (cmake /srv/consumer && make) >&2

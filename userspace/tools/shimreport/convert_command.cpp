@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "formats/perfetto/perfetto_writer.hpp"
 #include "formats/writer.hpp"
+#include "report/text/json_output.hpp"
 #include "tools/shimreport/commands.hpp"
 #include "tools/shimreport/input.hpp"
 
@@ -50,7 +51,8 @@ int convert_command(const std::vector<std::string>& arguments) {
       "shimreport convert FILE -o OUT [OPTION...]", R"(
 Writes a recording, or a part of it, in the format that OUT's name ends in: .csv, .shim, or
 .pftrace for ui.perfetto.dev.)",
-      with_window_flags({{"output,o", "FILE", "where to; - is CSV on standard output"}}),
+      with_window_flags({{"output,o", "FILE", "where to; - is CSV on standard output"},
+                         {"json", "", "print what is lost, missing or assumed as JSON"}}),
       R"(
 shimreport convert run.shim -o run.csv
 shimreport convert run.shim -o stall.pftrace --from 1.2s --to 1.3s)"};
@@ -59,14 +61,18 @@ shimreport convert run.shim -o stall.pftrace --from 1.2s --to 1.3s)"};
   const std::string path = files_of(*line, 1).front();
   const std::string output = output_of(*line, path);
   check_format(output);
+  if (line->has("json") && (output == "-" || output == "/dev/stdout")) {
+    throw usage_error("--json does not go with rows on standard output", "name a file with -o");
+  }
 
   Input input(path, window_of(*line), filter_of(*line).cpus);
   const auto writer = is_perfetto(output) ? open_perfetto_writer(output) : open_writer(output);
   Inspector inspector(*writer);
   const ReadReport report = input.read(inspector);
   note_reading(inspector.health, report);
-  warn_of_doubts(inspector.health);
+  if (!line->has("json")) warn_of_doubts(inspector.health);
   input.require_rows(inspector.health.rows, report);
+  if (line->has("json")) print(summary_json(inspector.health, {}));
   return 0;
 }
 
