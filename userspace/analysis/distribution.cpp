@@ -6,25 +6,54 @@
 #include "model/row.hpp"
 
 namespace shim {
+namespace {
+
+void append_leb128(std::string& bytes, std::int64_t value) {
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  bytes += static_cast<char>(value);
+}
+
+}  // namespace
+
+std::vector<std::int64_t> Distribution::exact_values() const {
+  if (!values_) return std::vector<std::int64_t>(count_ == 1 ? 1 : 0, min_);
+  std::vector<std::int64_t> values;
+  int shift = 0;
+  for (const char byte : *values_) {
+    if (shift == 0) values.push_back(0);
+    values.back() |= std::int64_t{byte & 0x7f} << shift;
+    shift = (byte & 0x80) != 0 ? shift + 7 : 0;
+  }
+  return values;
+}
 
 void Distribution::store(std::int64_t value, std::int64_t times) {
-  if (std::cmp_less_equal(count_, kExactLimit)) {
-    values_.insert(values_.end(), times, value);
+  if (count_ + times == 1) return;
+  if (std::cmp_less_equal(count_ + times, kExactLimit)) {
+    if (!values_) {
+      values_ = std::make_unique<std::string>();
+      if (count_ == 1) append_leb128(*values_, min_);
+    }
+    for (; times > 0; --times) append_leb128(*values_, value);
     return;
   }
-  for (const std::int64_t earlier : std::exchange(values_, {})) count_in_bucket(earlier, 1);
+  if (!buckets_) {
+    buckets_ = std::make_unique<Buckets>(Buckets{.first = bucket_of(value)});
+    for (const std::int64_t earlier : exact_values()) count_in_bucket(earlier, 1);
+    values_.reset();
+  }
   count_in_bucket(value, times);
 }
 
 void Distribution::count_in_bucket(std::int64_t value, std::int64_t times) {
+  auto& [first, counts] = *buckets_;
   const std::size_t bucket = bucket_of(value);
-  if (buckets_.empty()) first_bucket_ = bucket;
-  if (bucket < first_bucket_) {
-    buckets_.insert(buckets_.begin(), first_bucket_ - bucket, 0);
-    first_bucket_ = bucket;
+  if (bucket < first) {
+    counts.insert(counts.begin(), first - bucket, 0);
+    first = bucket;
   }
-  buckets_.resize(std::max(buckets_.size(), bucket - first_bucket_ + 1));
-  buckets_[bucket - first_bucket_] += times;
+  counts.resize(std::max(counts.size(), bucket - first + 1));
+  counts[bucket - first] += times;
 }
 
 std::int64_t Distribution::middle_of(std::size_t bucket) const noexcept {
@@ -34,11 +63,16 @@ std::int64_t Distribution::middle_of(std::size_t bucket) const noexcept {
 }
 
 void Distribution::merge(const Distribution& other) {
-  count_ += other.count_;
+  // A bucket's middle is no real value, so the extremes are taken apart from the bins.
+  const std::int64_t least = std::min(min_, other.min_);
+  for (const Bin& bin : other.bins()) {
+    store(bin.value, bin.count);
+    count_ += bin.count;
+    min_ = std::min(min_, bin.value);
+  }
   sum_ += other.sum_;
-  min_ = std::min(min_, other.min_);
+  min_ = least;
   max_ = std::max(max_, other.max_);
-  for (const Bin& bin : other.bins()) store(bin.value, bin.count);
 }
 
 std::int64_t Distribution::max() const noexcept { return count_ == 0 ? kUnknown : max_; }
@@ -63,11 +97,14 @@ std::int64_t Distribution::percentile(double share) const {
 
 std::vector<Distribution::Bin> Distribution::bins() const {
   std::vector<Bin> all;
-  all.reserve(values_.size());
-  for (const std::int64_t value : values_) all.push_back({value, 1});
-  std::ranges::sort(all, {}, &Bin::value);
-  for (std::size_t slot = 0; slot < buckets_.size(); ++slot) {
-    if (buckets_[slot] != 0) all.push_back({middle_of(first_bucket_ + slot), buckets_[slot]});
+  if (!buckets_) {
+    for (const std::int64_t value : exact_values()) all.push_back({value, 1});
+    std::ranges::sort(all, {}, &Bin::value);
+    return all;
+  }
+  const auto& [first, counts] = *buckets_;
+  for (std::size_t slot = 0; slot < counts.size(); ++slot) {
+    if (counts[slot] != 0) all.push_back({middle_of(first + slot), counts[slot]});
   }
   return all;
 }

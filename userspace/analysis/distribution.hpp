@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
+#include <string>
 #include <vector>
 
 namespace shim {
@@ -21,24 +23,31 @@ class Distribution {
     std::int64_t count;
   };
 
+  Distribution() = default;
+  Distribution(const Distribution& other) { merge(other); }
+  Distribution(Distribution&&) noexcept = default;
+  Distribution& operator=(const Distribution& other) { return *this = Distribution(other); }
+  Distribution& operator=(Distribution&&) noexcept = default;
+  ~Distribution() = default;
+
   // A negative value counts as 0.
   void add(std::int64_t value) {
     value = std::max<std::int64_t>(value, 0);
+    const std::size_t slot = buckets_ ? bucket_of(value) - buckets_->first : 0;
+    if (buckets_ && slot < buckets_->counts.size()) {
+      ++buckets_->counts[slot];
+    } else {
+      store(value, 1);
+    }
     ++count_;
     sum_ += static_cast<double>(value);
     min_ = std::min(min_, value);
     max_ = std::max(max_, value);
-    const std::size_t slot = bucket_of(value) - first_bucket_;
-    if (slot < buckets_.size()) {
-      ++buckets_[slot];
-    } else {
-      store(value, 1);
-    }
   }
   void merge(const Distribution& other);
 
   [[nodiscard]] std::int64_t count() const noexcept { return count_; }
-  [[nodiscard]] bool exact() const noexcept { return buckets_.empty(); }
+  [[nodiscard]] bool exact() const noexcept { return !buckets_; }
 
   // These three are kUnknown when there are no values.
   [[nodiscard]] std::int64_t max() const noexcept;
@@ -51,8 +60,13 @@ class Distribution {
   [[nodiscard]] std::vector<Bin> bins() const;
 
  private:
-  // Each power of two is cut into 2^kBucketBits buckets, and a bucket stands for its middle.
+  // Each power of two is divided into 2^kBucketBits buckets, and a bucket stands for its middle.
   static constexpr int kBucketBits = 7;
+
+  struct Buckets {
+    std::size_t first = 0;
+    std::vector<std::int64_t> counts;
+  };
 
   static std::size_t bucket_of(std::int64_t value) noexcept {
     const auto bits = static_cast<std::uint64_t>(value);
@@ -60,17 +74,19 @@ class Distribution {
     return (static_cast<std::size_t>(shift) << kBucketBits) + (bits >> shift);
   }
   [[nodiscard]] std::int64_t middle_of(std::size_t bucket) const noexcept;
+  // Called before count_ and min_ take the value in.
   void store(std::int64_t value, std::int64_t times);
+  [[nodiscard]] std::vector<std::int64_t> exact_values() const;
   void count_in_bucket(std::int64_t value, std::int64_t times);
 
   std::int64_t count_ = 0;
   double sum_ = 0;
   std::int64_t min_ = std::numeric_limits<std::int64_t>::max();
   std::int64_t max_ = 0;
-  // At most one of these two is in use.
-  std::vector<std::int64_t> values_;
-  std::vector<std::int64_t> buckets_;
-  std::size_t first_bucket_ = 0;
+  // A summary has several distributions for each task, and most hold few values. So at most one of
+  // these is allocated, and neither for a single value, which is min_.
+  std::unique_ptr<std::string> values_;  // each in LEB128
+  std::unique_ptr<Buckets> buckets_;
 };
 
 }  // namespace shim

@@ -55,8 +55,8 @@ bool Selector::selects_task(const Task& task) const {
   const auto holds_task = [&](const std::string& wanted) {
     return is_in_cgroup(task.cgroup, wanted);
   };
-  return admits(filter_.pids, task.pid) && admits(filter_.tids, task.tid) &&
-         admits(filter_.comms, comm_of(task, *names_)) &&
+  return (task.in_target || !filter_.target_only) && admits(filter_.pids, task.pid) &&
+         admits(filter_.tids, task.tid) && admits(filter_.comms, comm_of(task, *names_)) &&
          (filter_.cgroups.empty() || std::ranges::any_of(filter_.cgroups, holds_task));
 }
 
@@ -69,8 +69,9 @@ bool Selector::matches(const Row& row, const Task& owner) const {
           lists(filter_.names, (*names_)[row.tag_name]) || lists(tags_, row.tag));
 }
 
-Crop::Crop(TimeWindow window, CpuList cpus, RowSink& next)
-    : window_(window), cpus_(std::move(cpus)), next_(next) {}
+Crop::Crop(TimeWindow window, CpuList cpus, RowSink& next,
+           std::function<void(const Row&)> on_dropped)
+    : window_(window), cpus_(std::move(cpus)), next_(next), on_dropped_(std::move(on_dropped)) {}
 
 RecordingInfo Crop::cropped(RecordingInfo info) const {
   std::erase_if(info.cpus, [&](int cpu) { return !admits(cpus_, cpu); });
@@ -86,8 +87,11 @@ void Crop::begin(const RecordingInfo& info, const NameTable& names) {
 }
 
 void Crop::write(const Row& row) {
-  if (row.end_ns() <= window_.from_ns || row.start_ns >= window_.to_ns) return;
-  if (!admits(cpus_, row.cpu)) return;
+  if (row.start_ns >= window_.to_ns) return;
+  if (row.end_ns() <= window_.from_ns || !admits(cpus_, row.cpu)) {
+    if (on_dropped_) on_dropped_(row);
+    return;
+  }
   next_.write(row_part(row, std::max(row.start_ns, window_.from_ns),
                        std::min(row.end_ns(), window_.to_ns), values_, columns_));
 }
@@ -98,6 +102,8 @@ void Crop::add(const SideEntry& entry) {
     if (wakeup->time_ns < window_.from_ns || wakeup->time_ns >= window_.to_ns) return;
     if (!admits(cpus_, wakeup->cpu)) return;
   }
+  const auto* task = std::get_if<TaskEntry>(&entry);
+  if (task != nullptr && task->birth_ns >= window_.to_ns) return;
   next_.add(entry);
 }
 

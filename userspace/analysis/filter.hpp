@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -20,9 +21,10 @@ struct Filter {
   std::vector<std::string> names;  // of a syscall, an interrupt or a tag, or a tag's number
   // A path, which takes in all below it, or a container's id or the start of one.
   std::vector<std::string> cgroups;
+  bool target_only = false;  // only the tasks that are in the recording's target
 
   [[nodiscard]] bool names_tasks() const noexcept {
-    return !pids.empty() || !tids.empty() || !comms.empty() || !cgroups.empty();
+    return !pids.empty() || !tids.empty() || !comms.empty() || !cgroups.empty() || target_only;
   }
   [[nodiscard]] bool empty() const noexcept {
     return cpus.empty() && names.empty() && !names_tasks();
@@ -66,10 +68,13 @@ struct TimeWindow {
 
 // Passes on the rows of some CPUs (all, if none is named) within a window. A row across the
 // window's edge is split there; its counts are shared out by time, and it is marked as estimated.
-// Wake-ups and annotations are chosen and split likewise. The task table passes whole.
+// Wake-ups and annotations are chosen and split likewise. Every task born by the window's end
+// passes.
 class Crop final : public RowSink {
  public:
-  Crop(TimeWindow window, CpuList cpus, RowSink& next);
+  // `on_dropped` gets the rows that are left out and begin before the window's end.
+  Crop(TimeWindow window, CpuList cpus, RowSink& next,
+       std::function<void(const Row&)> on_dropped = {});
 
   void begin(const RecordingInfo& info, const NameTable& names) override;
   void write(const Row& row) override;
@@ -83,6 +88,7 @@ class Crop final : public RowSink {
   TimeWindow window_;  // on the recording's clock, after begin()
   CpuList cpus_;
   RowSink& next_;
+  std::function<void(const Row&)> on_dropped_;
   std::vector<Column> columns_;
   std::vector<std::int64_t> values_;
 };

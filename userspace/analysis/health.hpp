@@ -9,6 +9,7 @@
 
 #include "model/recording_info.hpp"
 #include "model/row.hpp"
+#include "model/side_tables.hpp"
 
 namespace shim {
 
@@ -23,6 +24,7 @@ struct Health {
   std::int64_t lost_in_rows = 0;  // events
   std::array<std::int64_t, kQualityNames.size()> rows_by_quality{};
   std::vector<std::int64_t> rows_with_value;  // by column
+  std::int64_t unobserved_ns = 0;  // how long the target ran on CPUs that were not recorded
 
   // From the file's reader: what the file lacks, and what had to be assumed.
   std::int64_t gaps = 0;
@@ -31,6 +33,7 @@ struct Health {
   bool cut = false;
   std::vector<std::string> missing;  // those four in words
   std::vector<std::string> assumed;
+  std::vector<std::string> unmatched;  // the filters that matched nothing, in words
 
   void add(const Row& row) {
     ++rows;
@@ -45,6 +48,16 @@ struct Health {
     ++lost_rows;
     lost_ns += row.duration_ns;
     lost_in_rows += std::max<std::int64_t>(row.lost_events, 0);
+  }
+
+  void add(const SideEntry& entry) {
+    const auto* annotation = std::get_if<Annotation>(&entry);
+    if (annotation == nullptr || annotation->kind != AnnotationKind::unobserved) return;
+    const std::int64_t ns =
+        annotation->amount_ns == kUnknown ? annotation->duration_ns : annotation->amount_ns;
+    if (__builtin_add_overflow(unobserved_ns, ns, &unobserved_ns)) {
+      unobserved_ns = std::numeric_limits<std::int64_t>::max();
+    }
   }
 
   [[nodiscard]] bool counted(std::size_t column) const noexcept {
@@ -69,6 +82,7 @@ constexpr bool is_recorded(State state, const Signals& signals) {
   return state != State::fault || signals.fault;
 }
 
+// Of the signals that tell states apart. The others add evidence, and change no total.
 inline std::vector<std::string> signals_off(const Signals& signals) {
   std::vector<std::string> names = signal_names({!signals.syscall, !signals.irq, !signals.fault});
   names.erase(names.begin());  // sched is always on

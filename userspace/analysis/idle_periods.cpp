@@ -11,7 +11,7 @@ void count_period(IdlePeriods::Lengths& lengths, std::int64_t idle_ns, bool whol
 
 }  // namespace
 
-void IdlePeriods::cut(Period& period) {
+void IdlePeriods::abandon(Period& period) {
   if (period.idle_ns != 0) count_period(by_charge_[period.charge], period.idle_ns, false);
   period = {};
 }
@@ -27,9 +27,9 @@ void IdlePeriods::step_idle(Period& period, const Row& row, TaskId owner, bool s
   } else if (period.idle_ns != 0) {
     Ending ending{owner, tasks.of_tid(row.waker_tid), row.waker_tid == 0};
     if (ending.by_interrupt && row.waker_cpu == row.cpu) ending.interrupt = period.last_interrupt;
-    count_period(by_charge_[period.charge], period.idle_ns, period.began_in_sight);
-    count_period(by_ending_[ending], period.idle_ns, period.began_in_sight);
-    period = {.began_in_sight = true};
+    count_period(by_charge_[period.charge], period.idle_ns, period.start_seen);
+    count_period(by_ending_[ending], period.idle_ns, period.start_seen);
+    period = {.start_seen = true};
   }
 }
 

@@ -10,7 +10,7 @@
 
 namespace shim {
 
-// An idle period lasts from one task to the next. Interrupts cut it into rows but do not end it,
+// An idle period lasts from one task to the next. Interrupts split it into rows but do not end it,
 // and their time is not part of its length.
 class IdlePeriods {
  public:
@@ -37,19 +37,19 @@ class IdlePeriods {
     Charge charge;
     std::int64_t idle_ns = 0;
     NameId last_interrupt = kNoName;
-    bool began_in_sight = false;
+    bool start_seen = false;
   };
 
   // Takes every row. `owner` is the row's task, or the task that an idle row is charged to.
   void step(Period& period, const Row& row, TaskId owner, bool selected, TaskIndex& tasks) {
     if (period.idle_ns == 0 && is_task_time(row.state)) {
-      period.began_in_sight = true;
+      period.start_seen = true;
     } else {
       step_idle(period, row, owner, selected, tasks);
     }
   }
-  // Ends a period that a loss, a gap or the recording's end has cut short.
-  void cut(Period& period);
+  // Counts a period whose end was not seen, because of a loss, a gap or the recording's end.
+  void abandon(Period& period);
 
   [[nodiscard]] const std::map<Charge, Lengths>& by_charge() const noexcept { return by_charge_; }
   [[nodiscard]] const std::map<Ending, Lengths>& by_ending() const noexcept { return by_ending_; }

@@ -21,14 +21,15 @@ class RowAnalysis : public RowSink {
 
   // A subclass that overrides this calls it first.
   void add(const SideEntry& entry) override {
+    health_.add(entry);
     if (const auto* task = std::get_if<TaskEntry>(&entry)) tasks_.add(*task);
   }
 
-  // Tells of a task from before the first row, to which idle time may yet be charged.
-  void introduce(const Task& task) {
-    tasks_.of({.pid = task.pid, .tid = task.tid, .comm = task.comm, .state = State::running});
-  }
+  // Takes the task's name from a row that is not reported on, since later rows may charge idle time
+  // to that task, or name it as their waker.
+  void introduce(const Row& row) { tasks_.of(row); }
 
+  [[nodiscard]] const Filter& filter() const noexcept { return filter_; }
   [[nodiscard]] const NameTable& names() const noexcept { return *names_; }
   [[nodiscard]] const TaskIndex& tasks() const noexcept { return tasks_; }
   [[nodiscard]] const Health& health() const noexcept { return health_; }

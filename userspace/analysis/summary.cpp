@@ -1,6 +1,7 @@
 #include "analysis/summary.hpp"
 
 #include <numeric>
+#include <utility>
 
 namespace shim {
 namespace {
@@ -10,7 +11,7 @@ void add_time(Totals& totals, const Row& row) {
   totals.syscalls += row.state == State::syscall && !row.resumed ? 1 : 0;
 }
 
-// Interrupts are not on the account of the task that they stopped.
+// An interrupt's counts are not charged to the task that it interrupted.
 void add_owned(Totals& totals, const Row& row) {
   add_time(totals, row);
   if (row.values.empty() || is_interrupt(row.state)) return;
@@ -54,21 +55,33 @@ void Summary::write(const Row& row) {
   Cpu& cpu = cpus_[row.cpu];
   const TaskId task = tasks_.of(row);
   const TaskId owner = row.state == State::idle ? tasks_.of_tid(row.charged_tid) : task;
-  Totals* const state = owner == kNoTask ? nullptr : &grown_to(task_totals_, owner);
+  Totals* const totals = owner == kNoTask ? nullptr : &grown_to(task_totals_, owner);
   const bool selected = selector_.selects(row, owner == kNoTask ? kNobody : tasks_[owner]);
-  if (selected) add_selected(row, cpu, state);
+  if (selected) add_selected(row, cpu, totals);
 
   const Episodes::Ended ended = episodes_.step(row, task, selected);
   if (const auto call = returned_call(row); call && selected) {
     call_totals(call->state, call->name).latency.add(call->latency_ns());
-    if (call->state == State::syscall && state != nullptr) {
-      state->syscall_latency.add(call->latency_ns());
+    if (call->state == State::syscall && totals != nullptr) {
+      totals->syscall_latency.add(call->latency_ns());
     }
   }
   if (ended.request != nullptr) add_request(*ended.request);
-  if (ended.after_loss) idle_periods_.cut(cpu.idle_period);
+  if (ended.after_loss) idle_periods_.abandon(cpu.idle_period);
   idle_periods_.step(cpu.idle_period, row, owner, selected, tasks_);
   if (siblings_.recorded()) siblings_.step(row, task, selected);
+}
+
+void Summary::add(const SideEntry& entry) {
+  const auto* update = std::get_if<TaskEntry>(&entry);
+  const TaskId task = update == nullptr ? kNoTask : tasks_.find(update->task_id);
+  if (task < task_totals_.size() && task_totals_[task].time.total() != 0) {
+    const std::string_view former = tasks_[task].cgroup;
+    if (!former.empty() && !update->cgroup.empty() && update->cgroup != former) {
+      in_former_cgroups_[{task, former}].merge(std::exchange(task_totals_[task], {}));
+    }
+  }
+  RowAnalysis::add(entry);
 }
 
 void Summary::add_selected(const Row& row, Cpu& cpu, Totals* owner) {
@@ -127,14 +140,18 @@ TagTotals& Summary::tag_totals(std::uint64_t tag) {
 void Summary::finish(const RecordingInfo& info) {
   health_.info = info;
   episodes_.for_each_open_request([&](TaskId, const Request& open) { add_request(open); });
-  for (auto& [number, cpu] : cpus_.all()) idle_periods_.cut(cpu.idle_period);
+  for (auto& [number, cpu] : cpus_.all()) idle_periods_.abandon(cpu.idle_period);
 }
 
-std::vector<std::pair<Task, const Totals*>> Summary::by_task() const {
-  std::vector<std::pair<Task, const Totals*>> all;
+std::vector<Summary::Stay> Summary::stays() const {
+  std::vector<Stay> all;
+  auto former = in_former_cgroups_.begin();
   for (TaskId id = 0; id < task_totals_.size(); ++id) {
+    for (; former != in_former_cgroups_.end() && former->first.first == id; ++former) {
+      all.push_back({id, former->first.second, &former->second});
+    }
     const Totals& totals = task_totals_[id];
-    if (totals.time.total() != 0) all.emplace_back(tasks_[id], &totals);
+    if (totals.time.total() != 0) all.push_back({id, tasks_[id].cgroup, &totals});
   }
   return all;
 }

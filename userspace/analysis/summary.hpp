@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -22,7 +23,7 @@ class Counts {
     if (values.size() > sums_.size()) sums_.resize(values.size(), kUnknown);
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (values[i] == kUnknown) continue;
-      // An application's levels pass through here too; their sum means nothing, and may wrap.
+      // The sum of an application's levels is never shown, and may overflow.
       __builtin_add_overflow(sums_[i] == kUnknown ? 0 : sums_[i], values[i], &sums_[i]);
     }
   }
@@ -48,13 +49,13 @@ struct StateTimes {
   [[nodiscard]] std::int64_t on_cpu() const noexcept;
 };
 
-// Of a task, a process, a tag or a CPU.
+// Of a task, a process, a cgroup, a tag or a CPU.
 struct Totals {
   // A task's idle time is what was charged to it, and its irq time is how long it was interrupted.
   StateTimes time;
   std::int64_t syscalls = 0;
-  Distribution syscall_latency;  // tasks and processes only
-  Distribution runq;             // tasks and CPUs only
+  Distribution syscall_latency;  // not for tags and CPUs
+  Distribution runq;             // not for tags
   Counts counts;                 // a CPU's cover all its rows; the others' only time.on_cpu()
   Counts idle_counts;
 
@@ -93,14 +94,23 @@ class Summary final : public RowAnalysis {
     IdlePeriods::Period idle_period;
   };
 
+  // What a task did while it was in one cgroup.
+  struct Stay {
+    TaskId task = kNoTask;
+    std::string_view cgroup;
+    const Totals* totals = nullptr;
+  };
+
   explicit Summary(Filter filter = {}) : RowAnalysis(std::move(filter)) {}
 
   void begin(const RecordingInfo& info, const NameTable& names) override;
   void write(const Row& row) override;
+  void add(const SideEntry& entry) override;
   void finish(const RecordingInfo& info) override;
 
-  // The tasks that have any time, and their totals.
-  [[nodiscard]] std::vector<std::pair<Task, const Totals*>> by_task() const;
+  // In the order of the tasks. A task that was moved between cgroups has several, and one without
+  // any time has none.
+  [[nodiscard]] std::vector<Stay> stays() const;
   [[nodiscard]] const std::map<std::int32_t, Cpu>& by_cpu() const noexcept { return cpus_.all(); }
   // The calls of one state (syscall, irq, softirq or fault), by name.
   [[nodiscard]] std::vector<std::pair<NameId, const CallTotals*>> by_call(State state) const;
@@ -119,7 +129,8 @@ class Summary final : public RowAnalysis {
   void add_request(const Request& request);
   void add_levels(const Row& row);
 
-  std::vector<Totals> task_totals_;
+  std::vector<Totals> task_totals_;  // in the task's present cgroup
+  std::map<std::pair<TaskId, std::string_view>, Totals> in_former_cgroups_;
   PerCpu<Cpu> cpus_;
   // By state and name: an index into calls_, plus one.
   std::array<std::vector<std::uint32_t>, kStateNames.size()> call_slots_;

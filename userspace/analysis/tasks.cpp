@@ -4,7 +4,9 @@
 #include <numeric>
 #include <tuple>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace shim {
 
@@ -36,6 +38,11 @@ std::string_view container_id(std::string_view cgroup) {
 }
 
 TaskId TaskIndex::create(const Task& task) {
+  if (lives_.size() == kMostTasks) {
+    throw Error("the recording has more than " + format_count(kMostTasks) +
+                    " tasks, the most that a report can hold",
+                "end the report sooner with --to, or record for less time");
+  }
   lives_.push_back({task});
   return static_cast<TaskId>(lives_.size() - 1);
 }
@@ -71,10 +78,15 @@ TaskId TaskIndex::of_tid(std::int32_t tid) {
   return holder->second;
 }
 
+TaskId TaskIndex::find(std::int64_t task_id) const {
+  const auto known = by_task_id_.find(task_id);
+  return known == by_task_id_.end() ? kNoTask : known->second;
+}
+
 TaskId TaskIndex::by_task_id(std::int64_t task_id, std::int32_t tid) {
   const auto [known, added] = by_task_id_.try_emplace(task_id, kNoTask);
   if (!added) return known->second;
-  // The tid may have been met without its task_id, as a waker's for one.
+  // The tid may have been met without its task_id, for example as a waker_tid.
   const auto holder = by_tid_.find(tid);
   const bool met = holder != by_tid_.end() && lives_[holder->second].task.task_id == kUnknown &&
                    lives_[holder->second].exit_ns == kUnknown;
@@ -87,6 +99,9 @@ TaskId TaskIndex::by_task_id(std::int64_t task_id, std::int32_t tid) {
 bool TaskIndex::is_renamed_by_exec(const Task& task, const Row& row) const {
   if (row.comm == task.comm || row.comm == kNoName || task.comm == kNoName) return false;
   if (names_ == nullptr || row.state != State::syscall) return false;
+  // The first release's recordings of a command begin in the child that shimobserve forked for it.
+  // That release counted the child as the command, and those files keep their totals.
+  if ((*names_)[task.comm] == "shimobserve") return false;
   const std::string& call = (*names_)[row.detail];
   return call == "execve" || call == "execveat";
 }

@@ -53,6 +53,9 @@ std::string_view container_id(std::string_view cgroup);
 // ids at all, so those of one name count as one.
 class TaskIndex {
  public:
+  // One more is refused with an Error.
+  static constexpr std::size_t kMostTasks = 2'000'000;
+
   // `names` are those of the rows. An index without them cannot tell execve from other calls.
   void begin(const NameTable& names) { names_ = &names; }
   // Text and ids that the entry leaves empty keep their earlier values.
@@ -68,6 +71,9 @@ class TaskIndex {
   // For charged_tid and waker_tid: the latest task that had a row with this tid, or else its latest
   // entry, or else a task of which only the tid is known.
   TaskId of_tid(std::int32_t tid);
+
+  // The task that has this task_id, or kNoTask.
+  [[nodiscard]] TaskId find(std::int64_t task_id) const;
 
   [[nodiscard]] const Task& operator[](TaskId id) const { return lives_[id].task; }
   [[nodiscard]] std::size_t size() const noexcept { return lives_.size(); }

@@ -28,7 +28,8 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
 // Bytes that are not UTF-8 become \xNN.
 std::string valid_utf8(std::string_view bytes);
 
-// As valid_utf8, and control characters too, so that a name cannot drive a terminal.
+// As valid_utf8, and control and direction characters too, so that a name can neither drive a
+// terminal nor reorder the text around it.
 std::string printable(std::string_view bytes);
 
 }  // namespace shim

@@ -26,6 +26,21 @@ std::size_t display_width(std::string_view text) {
   return width;
 }
 
+std::string shortened(std::string text, std::size_t width, std::string_view ellipsis) {
+  if (display_width(text) <= width) return text;
+  const auto continues = [&](std::size_t at) { return (text[at] & 0xc0) == 0x80; };
+  std::size_t used = display_width(ellipsis);
+  std::size_t kept = 0;
+  while (kept < text.size()) {
+    std::size_t next = kept + 1;
+    while (next < text.size() && continues(next)) ++next;
+    used += display_width(std::string_view(text).substr(kept, next - kept));
+    if (used > width) break;
+    kept = next;
+  }
+  return text.erase(kept).append(ellipsis);
+}
+
 TextTable::TextTable(const std::vector<Heading>& headings) : widths_(headings.size()) {
   std::vector<std::string> cells;
   for (const Heading& heading : headings) {

@@ -11,6 +11,9 @@ namespace shim {
 // Terminal cells that printable UTF-8 text takes up.
 std::size_t display_width(std::string_view text);
 
+// Printable `text`, or as much of its start as fits in `width` cells with `ellipsis` after it.
+std::string shortened(std::string text, std::size_t width, std::string_view ellipsis);
+
 // Aligned columns for a terminal. Cells may hold any bytes: they are made printable here.
 class TextTable {
  public:

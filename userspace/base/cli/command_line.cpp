@@ -98,7 +98,7 @@ std::vector<std::string> CommandLine::values(const std::string& flag) const {
 
 void say(std::string_view message) {
   erase_status_line();
-  std::fprintf(stderr, "%s: %.*s\n", tool_name, static_cast<int>(message.size()), message.data());
+  std::fprintf(stderr, "%s: %s\n", tool_name, printable(message).c_str());
 }
 
 void warn(std::string_view message) { say("warning: " + std::string(message)); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "analysis/episodes.hpp"
 #include "analysis/tasks.hpp"
@@ -17,6 +18,7 @@ class PerfettoWriter final : public RowSink {
 
   void begin(const RecordingInfo& info, const NameTable& names) override {
     names_ = &names;
+    tasks_.begin(names);
     columns_ = info.columns;
     file_.start();
   }
@@ -34,6 +36,10 @@ class PerfettoWriter final : public RowSink {
     if (events_.bytes().size() >= kFlushBytes) flush();
   }
 
+  void add(const SideEntry& entry) override {
+    if (const auto* task = std::get_if<TaskEntry>(&entry)) tasks_.add(*task);
+  }
+
   void finish(const RecordingInfo& /*info*/) override {
     for (auto& [number, cpu] : cpus_.all()) end_run(cpu);
     episodes_.for_each_open_request(
@@ -45,6 +51,7 @@ class PerfettoWriter final : public RowSink {
  private:
   using Track = TrackEvents::Track;
   static constexpr Track kNoTrack = TrackEvents::kNoTrack;
+  static constexpr Task kNoDetails{};
 
   struct Cpu {
     Track group = kNoTrack;
@@ -64,6 +71,7 @@ class PerfettoWriter final : public RowSink {
     Track states = kNoTrack;
     Track tags = kNoTrack;
     std::int64_t end_ns = 0;
+    bool is_described = false;
   };
 
   static std::string cpu_name(std::int32_t cpu) { return "CPU " + std::to_string(cpu); }
@@ -112,8 +120,14 @@ class PerfettoWriter final : public RowSink {
 
   void end_run(Cpu& cpu) {
     if (cpu.running == kNoTask) return;
-    events_.slice(cpu.runs, {"task", describe(tasks_[cpu.running], *names_), cpu.run_start_ns,
-                             cpu.run_end_ns});
+    const Task& task = tasks_[cpu.running];
+    // Once for each task, since a command line may be long.
+    const bool is_first = !std::exchange(grown_to(threads_, cpu.running).is_described, true);
+    const Task& details = is_first ? task : kNoDetails;
+    events_.slice(cpu.runs, {"task", describe(task, *names_), cpu.run_start_ns, cpu.run_end_ns},
+                  {{"cgroup", kUnknown, details.cgroup},
+                   {"title", kUnknown, details.title},
+                   {"command_line", kUnknown, details.command_line}});
   }
 
   // A count stands over the row that it was counted in, so a track's values add up to the total.

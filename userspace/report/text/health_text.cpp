@@ -19,7 +19,7 @@ std::string describe_distrust(const Health& health) {
                      join(kinds, ", "));
 }
 
-// In sample mode most rows have no count, and that is no doubt: a later row carries it.
+// In sample mode it is normal for a row to have no count: a later row carries it.
 void describe_partial_counts(const Health& health, std::vector<std::string>& doubts) {
   const RecordingInfo& info = health.info;
   for (std::size_t i = 0; i < info.columns.size() && info.mode == Mode::trace; ++i) {
@@ -69,10 +69,17 @@ std::vector<std::string> describe_doubts(const Health& health) {
                                  health.lost_rows == 1 ? "" : "s"));
   }
   for (const std::string& missing : health.missing) doubts.push_back("Missing: " + missing + ".");
+  if (health.unobserved_ns != 0) {
+    doubts.push_back(
+        fmt::format("Not observed: the target also ran for {} on CPUs that were not being "
+                    "recorded. No total includes that time.",
+                    format_duration(health.unobserved_ns)));
+  }
   if (health.distrusted_rows() != 0) doubts.push_back(describe_distrust(health));
   if (const std::int64_t rows = health.rows_of(Quality::estimated); rows != 0) {
-    doubts.push_back(
-        fmt::format("Estimated: {} of {} rows.", format_count(rows), format_count(health.rows)));
+    doubts.push_back(fmt::format(
+        "Estimated: the times or counts of {} row{} are estimates. The totals include all {} rows.",
+        format_count(rows), rows == 1 ? "" : "s", format_count(health.rows)));
   }
   describe_partial_counts(health, doubts);
   if (health.info.unseen_tags != 0) {
@@ -97,6 +104,9 @@ std::vector<std::string> describe_limits(const Health& health) {
     if (!health.counted(i)) uncounted.push_back(info.columns[i].name);
   }
   if (!uncounted.empty()) limits.push_back("Not counted: " + join(uncounted, ", ") + ".");
+  if (!info.unavailable.empty()) {
+    limits.push_back("Not available on this kernel: " + join(info.unavailable, "; ") + ".");
+  }
   limits.push_back(describe_hook_cost(info.hook_cost_ns));
   for (const std::string& assumed : health.assumed) limits.push_back("Note: " + assumed + ".");
   for (const std::string& warning : info.warnings) {

@@ -28,18 +28,30 @@ Json json_of(const std::vector<std::string>& texts) {
   return array;
 }
 
+Json row_json(const Table& table, const std::vector<Cell>& cells) {
+  Json row = Json::object();
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    const Field& field = table.fields[i];
+    if (field.key.empty()) continue;
+    (field.group.empty() ? row : row[field.group])[valid_utf8(field.key)] = json_of(cells[i]);
+  }
+  for (const std::string& group : table.groups) row.emplace(group, Json::object());
+  return row;
+}
+
 Json json_of(const Table& table) {
   Json rows = Json::array();
-  for (const std::vector<Cell>& cells : table.rows) {
-    Json row = Json::object();
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      const Field& field = table.fields[i];
-      (field.group.empty() ? row : row[field.group])[valid_utf8(field.key)] = json_of(cells[i]);
-    }
-    for (const std::string& group : table.groups) row.emplace(group, Json::object());
-    rows.push_back(std::move(row));
-  }
+  for (const std::vector<Cell>& cells : table.rows) rows.push_back(row_json(table, cells));
   return rows;
+}
+
+// In ASCII, so that no control or direction character in a name reaches a terminal.
+std::string json_text(const Json& json) { return json.dump(2, ' ', true); }
+
+void make_printable(Json& json) {
+  if (json.is_string()) json = printable(json.get_ref<const std::string&>());
+  if (!json.is_structured()) return;
+  for (Json& member : json) make_printable(member);
 }
 
 Json health_json(const Health& health) {
@@ -61,6 +73,9 @@ Json health_json(const Health& health) {
           {"quality", quality},
           {"signals_off", json_of(signals_off(health.info.signals))},
           {"hook_cost_ns", json_of(number_cell(health.info.hook_cost_ns))},
+          {"unobserved_ns", health.unobserved_ns},
+          {"unavailable", json_of(health.info.unavailable)},
+          {"unmatched", json_of(health.unmatched)},
           {"missing", json_of(health.missing)},
           {"assumed", json_of(health.assumed)},
           {"warnings", json_of(health.info.warnings)}};
@@ -132,7 +147,7 @@ Json page_table(const Table& table, std::size_t most_rows) {
   return {{"key", table.key},
           {"title", printable(table.title)},
           {"headings", headings},
-          {"more", table.rows.size() - rows.size()},
+          {"more", table.rows.size() - rows.size() + table.more_rows},
           {"rows", rows}};
 }
 
@@ -150,10 +165,21 @@ Json page_histogram(const Histogram& histogram) {
 
 }  // namespace
 
-std::string summary_json(const Health& health, const std::vector<Table>& tables) {
-  Json report = report_head(health);
-  for (const Table& table : tables) report[table.key] = json_of(table);
-  return report.dump(2) + '\n';
+void write_summary_json(const Health& health, const std::vector<LazyTable>& tables,
+                        const TextSink& out) {
+  const std::string head = json_text(report_head(health));
+  out(std::string_view(head).substr(0, head.rfind('\n')));  // all but the closing brace
+  for (const LazyTable& table : tables) {
+    out(",\n  \"" + table.head.key + "\": [");
+    for (std::size_t i = 0; i < table.size; ++i) {
+      const std::string row = json_text(row_json(table.head, table.row(i)));
+      std::string text = i == 0 ? "" : ",";
+      for (const std::string_view line : split(row, '\n')) text.append("\n    ").append(line);
+      out(text);
+    }
+    out(table.size == 0 ? "]" : "\n  ]");
+  }
+  out("\n}\n");
 }
 
 std::string explain_json(const Explainer& explainer) {
@@ -164,7 +190,7 @@ std::string explain_json(const Explainer& explainer) {
   for (const SlowFinding& finding : explainer.findings()) {
     slow.push_back(finding_json(finding, put_into_words(finding, explainer), explainer));
   }
-  return report.dump(2) + '\n';
+  return json_text(report) + '\n';
 }
 
 std::string compare_json(const Runs& before, const Runs& after, const std::vector<Change>& changes,
@@ -182,7 +208,7 @@ std::string compare_json(const Runs& before, const Runs& after, const std::vecto
                        {"confidence", kComparisonConfidence},
                        {"changes", json_of(change_table(changes))},
                        {"conditions", conditions}};
-  return report.dump(2) + '\n';
+  return json_text(report) + '\n';
 }
 
 std::string page_json(std::string_view title, const Summary& summary, const Explainer& explainer) {
@@ -206,12 +232,14 @@ std::string page_json(std::string_view title, const Summary& summary, const Expl
   for (const Histogram& histogram : latency_histograms(summary)) {
     page["histograms"].push_back(page_histogram(histogram));
   }
-  for (const Table& table : summary_tables(summary)) {
-    if (!table.rows.empty()) page["tables"].push_back(page_table(table, kMostRows));
+  for (const LazyTable& table : summary_tables(summary)) {
+    if (table.size != 0) page["tables"].push_back(page_table(table.first(kMostRows), kMostRows));
   }
+  for (const std::string& line : health.unmatched) page["doubts"].push_back(valid_utf8(line));
+  make_printable(page);
   return page.dump();
 }
 
-std::string json_string(std::string_view bytes) { return Json(valid_utf8(bytes)).dump(); }
+std::string json_string(std::string_view bytes) { return Json(printable(bytes)).dump(); }
 
 }  // namespace shim

@@ -13,7 +13,8 @@
 
 namespace shim {
 
-std::string summary_json(const Health& health, const std::vector<Table>& tables);
+void write_summary_json(const Health& health, const std::vector<LazyTable>& tables,
+                        const TextSink& out);
 std::string explain_json(const Explainer& explainer);
 std::string compare_json(const Runs& before, const Runs& after, const std::vector<Change>& changes,
                          const std::vector<GateResult>& gates);
@@ -21,7 +22,7 @@ std::string compare_json(const Runs& before, const Runs& after, const std::vecto
 // What the HTML page shows apart from its timeline, with the cells already formatted.
 std::string page_json(std::string_view title, const Summary& summary, const Explainer& explainer);
 
-// Any bytes as a JSON string.
+// Any bytes, made printable, as a JSON string.
 std::string json_string(std::string_view bytes);
 
 }  // namespace shim

@@ -9,12 +9,15 @@
 
 namespace shim {
 
-// By key: cpus, tasks, processes, syscalls, interrupts, faults, tags, idle, idle_ends, siblings,
-// levels. A table may have no rows.
-std::vector<Table> summary_tables(const Summary& summary);
+// By key: cpus, tasks, processes, cgroups, syscalls, interrupts, faults, tags, idle, idle_ends,
+// siblings, levels. A table may have no rows, and must not outlive the summary. People always see a
+// process's title; JSON and CSV have it, and the command line, only with `command_lines`.
+std::vector<LazyTable> summary_tables(const Summary& summary, bool command_lines = false);
 
-// Less than a screenful, for the end of a recording: the health lines, and the first few CPUs,
-// tasks, syscalls and tags.
+// Those by CPU, task, syscall and tag that have rows, each with its first `most_rows`.
+std::vector<Table> main_tables(const Summary& summary, std::size_t most_rows);
+
+// Less than a screenful, for the end of a recording: the health lines and the main tables.
 std::string render_short_summary(const Summary& summary);
 
 }  // namespace shim

@@ -27,7 +27,14 @@ Cell number_cell(std::int64_t value) { return value == kUnknown ? Cell{} : Cell{
 
 Cell id_cell(std::int32_t id) { return id == kNoId ? Cell{} : Cell{std::int64_t{id}}; }
 
-Cell text_cell(const std::string& text) { return text.empty() ? Cell{} : Cell{text}; }
+Cell text_cell(std::string_view text) { return text.empty() ? Cell{} : Cell{std::string(text)}; }
+
+Table LazyTable::first(std::size_t most_rows) const {
+  Table table = head;
+  for (std::size_t i = 0; i < std::min(size, most_rows); ++i) table.rows.push_back(row(i));
+  table.more_rows = size - table.rows.size();
+  return table;
+}
 
 std::string format_cell(const Cell& cell, Field::Kind kind) {
   if (const auto* text = std::get_if<std::string>(&cell)) return *text;
@@ -69,22 +76,28 @@ std::string render_text(const Table& table, std::size_t most_rows) {
     for (const std::size_t i : shown) cells.push_back(format_cell(row[i], table.fields[i].kind));
     text.add_row(std::move(cells));
   }
-  const auto more = static_cast<std::int64_t>(table.rows.size() - rows);
+  const auto more = static_cast<std::int64_t>(table.rows.size() - rows + table.more_rows);
   return printable(table.title) + '\n' + (rows == 0 ? "  none\n" : text.render("  ")) +
          (more == 0 ? "" : "  and " + format_count(more) + " more\n");
 }
 
-std::string render_csv(const Table& table) {
-  std::vector<std::string> cells;
-  for (const Field& field : table.fields) {
-    cells.push_back(name_to_field(field.group.empty() ? field.key : field.group + "." + field.key));
+void write_csv(const LazyTable& table, bool for_terminal, const TextSink& out) {
+  const std::vector<Field>& fields = table.head.fields;
+  const auto write_line = [&](const std::vector<Cell>& cells) {
+    std::vector<std::string> texts;
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      if (!fields[i].key.empty()) texts.push_back(csv_cell(cells[i]));
+    }
+    const std::string line = join(texts, ",");
+    out((for_terminal ? printable(line) : line) + '\n');
+  };
+  std::vector<Cell> keys;
+  keys.reserve(fields.size());
+  for (const Field& field : fields) {
+    keys.emplace_back(field.group.empty() ? field.key : field.group + "." + field.key);
   }
-  std::string text = join(cells, ",") + '\n';
-  for (const std::vector<Cell>& row : table.rows) {
-    std::ranges::transform(row, cells.begin(), csv_cell);
-    text += join(cells, ",") + '\n';
-  }
-  return text;
+  write_line(keys);
+  for (std::size_t i = 0; i < table.size; ++i) write_line(table.row(i));
 }
 
 }  // namespace shim

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -18,12 +20,12 @@ Cell number_cell(std::int64_t value);
 // An id, or nothing for kNoId.
 Cell id_cell(std::int32_t id);
 // Text, or nothing if it is empty.
-Cell text_cell(const std::string& text);
+Cell text_cell(std::string_view text);
 
 struct Field {
   enum class Kind : std::uint8_t { text, id, count, duration, ratio };
 
-  std::string key;      // in JSON and CSV
+  std::string key;      // in JSON and CSV; a field without one is only for people
   std::string heading;  // for people; a field without one is left out of their tables
   Kind kind = Kind::count;
   std::string group;  // the JSON object that holds the key, if it is nested
@@ -35,7 +37,20 @@ struct Table {
   std::vector<Field> fields;
   std::vector<std::vector<Cell>> rows;  // the most important first
   std::vector<std::string> groups;      // present in JSON even if no field is in them
+  std::size_t more_rows = 0;            // that follow `rows` and are not held
 };
+
+// A table whose rows are made one at a time, since all of them might not fit in memory.
+struct LazyTable {
+  Table head;  // without rows
+  std::size_t size = 0;
+  std::function<std::vector<Cell>(std::size_t)> row;
+
+  [[nodiscard]] Table first(std::size_t most_rows) const;
+};
+
+// Takes a long output piece by piece.
+using TextSink = std::function<void(std::string_view)>;
 
 // A cell as people read it: "1.25 ms", "12,000", "-".
 std::string format_cell(const Cell& cell, Field::Kind kind);
@@ -47,7 +62,7 @@ std::vector<std::size_t> shown_fields(const Table& table, std::size_t most_rows)
 // The title and the first `most_rows` rows, with a line on how many more there are.
 std::string render_text(const Table& table, std::size_t most_rows);
 
-// RFC 4180, with every field and row.
-std::string render_csv(const Table& table);
+// RFC 4180, with every field and row. For a terminal, names are made printable.
+void write_csv(const LazyTable& table, bool for_terminal, const TextSink& out);
 
 }  // namespace shim

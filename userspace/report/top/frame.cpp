@@ -10,15 +10,6 @@
 namespace shim {
 namespace {
 
-std::vector<Table> live_tables(const Summary& summary) {
-  std::vector<Table> tables = summary_tables(summary);
-  std::erase_if(tables, [](const Table& table) {
-    return table.rows.empty() || (table.key != "cpus" && table.key != "tasks" &&
-                                  table.key != "syscalls" && table.key != "tags");
-  });
-  return tables;
-}
-
 // Deals lines out in turn, so that a short table leaves its share to the others.
 std::vector<std::size_t> deal_rows(const std::vector<Table>& tables, std::size_t lines) {
   constexpr std::size_t kFraming = 4;  // a blank line, the title, the headings and "and N more"
@@ -26,7 +17,7 @@ std::vector<std::size_t> deal_rows(const std::vector<Table>& tables, std::size_t
   for (bool dealt = true; dealt;) {
     dealt = false;
     for (std::size_t i = 0; i < tables.size(); ++i) {
-      const bool last = rows[i] + 1 == tables[i].rows.size();
+      const bool last = rows[i] + 1 == tables[i].rows.size() + tables[i].more_rows;
       const std::size_t cost = (rows[i] == 0 ? kFraming : 0) + (last ? 0 : 1);
       if (rows[i] == tables[i].rows.size() || cost > lines) continue;
       lines -= cost;
@@ -67,15 +58,6 @@ std::vector<std::string> render_to_fit(Table table, std::size_t rows, std::size_
   }
 }
 
-void clip_line(std::string& line, std::size_t columns) {
-  if (display_width(line) <= columns) return;
-  while (!line.empty() && display_width(line) >= columns) {
-    while ((static_cast<unsigned char>(line.back()) & 0xc0) == 0x80) line.pop_back();
-    line.pop_back();
-  }
-  line += '>';
-}
-
 }  // namespace
 
 std::vector<std::string> render_frame(const std::string& heading, const Summary& summary,
@@ -87,7 +69,7 @@ std::vector<std::string> render_frame(const std::string& heading, const Summary&
     lines.push_back(printable(doubt));
   }
 
-  const std::vector<Table> tables = live_tables(summary);
+  const std::vector<Table> tables = main_tables(summary, size.lines);
   const auto rows = deal_rows(tables, size.lines - std::min(size.lines, lines.size()));
   for (std::size_t i = 0; i < tables.size(); ++i) {
     if (rows[i] == 0) continue;
@@ -97,7 +79,7 @@ std::vector<std::string> render_frame(const std::string& heading, const Summary&
     }
   }
   lines.resize(std::min(lines.size(), size.lines));
-  for (std::string& line : lines) clip_line(line, columns);
+  for (std::string& line : lines) line = shortened(line, columns, ">");
   return lines;
 }
 

@@ -81,7 +81,10 @@ void TopView::finish(const RecordingInfo& info) {
 void TopView::start_interval(std::int64_t now_ns) {
   filling_ = std::make_unique<Summary>();
   filling_->begin(info_, *names_);
-  for (const auto& [cpu, task] : last_tasks_.all()) filling_->introduce(task);
+  for (const auto& [cpu, task] : last_tasks_.all()) {
+    filling_->introduce(
+        {.pid = task.pid, .tid = task.tid, .comm = task.comm, .state = State::running});
+  }
   filling_from_ns_ = now_ns;
   cut_at_ns_ = kUnknown;
 }

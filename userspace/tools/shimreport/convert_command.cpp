@@ -32,7 +32,10 @@ class Inspector final : public RowSink {
     health.add(row);
     writer_.write(row);
   }
-  void add(const SideEntry& entry) override { writer_.add(entry); }
+  void add(const SideEntry& entry) override {
+    health.add(entry);
+    writer_.add(entry);
+  }
   void finish(const RecordingInfo& info) override {
     health.info = info;
     writer_.finish(info);
@@ -52,7 +55,10 @@ int convert_command(const std::vector<std::string>& arguments) {
 Writes a recording, or a part of it, in the format that OUT's name ends in: .csv, .shim, or
 .pftrace for ui.perfetto.dev.)",
       with_window_flags({{"output,o", "FILE", "where to; - is CSV on standard output"},
-                         {"json", "", "print what is lost, missing or assumed as JSON"}}),
+                         {"json", "", "print what is lost, missing or assumed as JSON"},
+                         {"command-lines", "",
+                          "put command lines and titles in a .pftrace; they may hold secrets"},
+                         {"no-command-lines", "", "leave them out of a .csv or .shim"}}),
       R"(
 shimreport convert run.shim -o run.csv
 shimreport convert run.shim -o stall.pftrace --from 1.2s --to 1.3s)"};
@@ -64,15 +70,19 @@ shimreport convert run.shim -o stall.pftrace --from 1.2s --to 1.3s)"};
   if (line->has("json") && (output == "-" || output == "/dev/stdout")) {
     throw usage_error("--json does not go with rows on standard output", "name a file with -o");
   }
+  refuse_together(*line, "command-lines", "no-command-lines");
 
   Input input(path, window_of(*line), filter_of(*line).cpus);
+  if (is_perfetto(output) ? !line->has("command-lines") : line->has("no-command-lines")) {
+    input.hide_command_lines();
+  }
   const auto writer = is_perfetto(output) ? open_perfetto_writer(output) : open_writer(output);
   Inspector inspector(*writer);
   const ReadReport report = input.read(inspector);
   note_reading(inspector.health, report);
   if (!line->has("json")) warn_of_doubts(inspector.health);
   input.require_rows(inspector.health.rows, report);
-  if (line->has("json")) print(summary_json(inspector.health, {}));
+  if (line->has("json")) write_summary_json(inspector.health, {}, print);
   return 0;
 }
 

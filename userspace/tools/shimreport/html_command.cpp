@@ -14,8 +14,10 @@ int html_command(const std::vector<std::string>& arguments) {
 Writes one page that works offline: the timeline, the slowest requests, histograms and the summary.
 If the rows do not all fit, the timeline keeps those around the slow requests, and says so.
 Filters by task and name apply to all but the timeline.)",
-      with_filter_flags({{"output,o", "FILE", "the page"},
-                         {"max-size", "SIZE", "the most that the page may take (default 20M)"}}),
+      with_filter_flags(
+          {{"output,o", "FILE", "the page"},
+           {"max-size", "SIZE", "the most that the page may take (default 20M)"},
+           {"command-lines", "", "include command lines and titles; they may hold secrets"}}),
       R"(
 shimreport html run.shim -o run.html
 shimreport html run.shim -o stall.html --from 1.2s --to 1.3s --max-size 2M)"};
@@ -27,6 +29,7 @@ shimreport html run.shim -o stall.html --from 1.2s --to 1.3s --max-size 2M)"};
   const Filter filter = filter_of(*line);
 
   Input input(path, window_of(*line), filter.cpus);
+  if (!line->has("command-lines")) input.hide_command_lines();
   OutputFile file(output);
   const auto summary = input.analyse<Summary>(filter);
   const auto explainer = input.analyse<Explainer>(std::size_t{10}, filter);

@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "analysis/filter.hpp"
-#include "analysis/health.hpp"
+#include "analysis/row_analysis.hpp"
 #include "base/cli/flag_values.hpp"
 #include "base/cli/status_line.hpp"
 #include "formats/reader.hpp"
+#include "tools/shimreport/window.hpp"
 
 // What the commands share: their flags for choosing rows, and reading a file through them.
 
@@ -18,10 +19,10 @@ namespace shim {
 
 // `flags`, then --from, --to and --cpu.
 std::vector<Flag> with_window_flags(std::vector<Flag> flags);
-// `flags`, then those and --pid, --tid, --comm and --name.
+// `flags`, then those and --pid, --tid, --comm, --cgroup and --name.
 std::vector<Flag> with_filter_flags(std::vector<Flag> flags);
 
-TimeWindow window_of(const CommandLine& line);
+WindowRequest window_of(const CommandLine& line);
 Filter filter_of(const CommandLine& line);
 
 // The operands, if there are `count` of them.
@@ -37,21 +38,23 @@ void print(std::string_view text);
 // A file, seen through a window. The sinks that it has fed must not outlive it.
 class Input {
  public:
-  Input(const std::string& path, TimeWindow window, CpuList cpus = {});
+  // A file with more is refused.
+  static constexpr std::size_t kMostNames = 4'000'000;
+
+  Input(const std::string& path, WindowRequest window, CpuList cpus = {});
+  ~Input();
+
+  // From now on, sinks get the task table without command lines and titles.
+  void hide_command_lines() noexcept { hides_command_lines_ = true; }
 
   ReadReport read(RowSink& sink);
 
-  // A Sink(arguments...) that has taken the rows, in one pass where the file allows it.
+  // A Sink(arguments...), derived from RowAnalysis, that has taken the rows. Warns of a filter that
+  // matches nothing.
   template <typename Sink, typename... Arguments>
   std::unique_ptr<Sink> analyse(const Arguments&... arguments) {
     std::unique_ptr<Sink> sink;
-    const ReadReport report = reader_.read_restarting([&]() -> RowSink& {
-      sink = std::make_unique<Sink>(arguments...);
-      return through_window(*sink);
-    });
-    status_.clear();
-    note_reading(sink->health(), report);
-    require_rows(sink->health().rows, report);
+    run_analysis([&]() -> RowAnalysis& { return *(sink = std::make_unique<Sink>(arguments...)); });
     return sink;
   }
 
@@ -59,13 +62,20 @@ class Input {
   void require_rows(std::int64_t rows, const ReadReport& report) const;
 
  private:
-  RowSink& through_window(RowSink& sink);
+  class Front;
 
+  void run_analysis(const std::function<RowAnalysis&()>& make);
+  // `analysis` is null unless `sink` is one.
+  RowSink& in_front_of(RowSink& sink, RowAnalysis* analysis);
+
+  std::string path_;
   StatusLine status_;
   Reader reader_;
-  TimeWindow window_;
+  WindowRequest window_;
   CpuList cpus_;
-  std::unique_ptr<Crop> crop_;
+  bool hides_command_lines_ = false;
+  bool is_first_reading_ = true;  // later ones do not repeat its warnings
+  std::unique_ptr<Front> front_;
 };
 
 }  // namespace shim

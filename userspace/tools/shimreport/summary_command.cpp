@@ -1,5 +1,8 @@
+#include <unistd.h>
+
 #include <algorithm>
 
+#include "analysis/filter_check.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "report/text/health_text.hpp"
@@ -18,9 +21,11 @@ Usage summary_usage() {
               {{"json", "", "print JSON, with every row"},
                {"csv", "", "print one table as CSV, with every row: tasks, unless --by is given"},
                {"by", "LIST",
-                "only these tables: cpus, tasks, processes, syscalls, interrupts, faults, tags, "
-                "idle, idle_ends, siblings, levels"},
-               {"rows", "N", "show this many rows of each table (default 10)"}}),
+                "only these tables: cpus, tasks, processes, cgroups, syscalls, interrupts, faults, "
+                "tags, idle, idle_ends, siblings, levels"},
+               {"rows", "N", "show this many rows of each table (default 10)"},
+               {"command-lines", "",
+                "put command lines and titles in JSON and CSV; they may hold secrets"}}),
           R"(
 shimreport summary shim.csv
 shimreport summary run.shim --comm redis-server --from 1s --to 2s
@@ -28,21 +33,23 @@ shimreport summary run.shim --by syscalls --csv > syscalls.csv)"};
 }
 
 // The singular will do too: --by task.
-std::vector<Table> choose_tables(const std::vector<Table>& tables, std::string_view list) {
+std::vector<LazyTable> choose_tables(const std::vector<LazyTable>& tables, std::string_view list) {
   std::vector<std::string> keys;
   keys.reserve(tables.size());
-  for (const Table& table : tables) keys.push_back(table.key);
-  std::vector<Table> chosen;
+  for (const LazyTable& table : tables) keys.push_back(table.head.key);
+  std::vector<LazyTable> chosen;
   for (const std::string_view word : split(list, ',')) {
     const std::string name(trim(word));
-    const auto table = std::ranges::find_if(tables, [&](const Table& candidate) {
-      return candidate.key == name || candidate.key == name + "s" || candidate.key == name + "es";
+    const auto table = std::ranges::find_if(tables, [&](const LazyTable& candidate) {
+      return candidate.head.key == name || candidate.head.key == name + "s" ||
+             candidate.head.key == name + "es";
     });
     if (table == tables.end()) {
       throw usage_error("--by: there is no table '" + printable(name) + "'",
                         "choose from " + join(keys, ", "));
     }
-    chosen.push_back(*table);
+    const auto is_same = [&](const LazyTable& other) { return other.head.key == table->head.key; };
+    if (std::ranges::none_of(chosen, is_same)) chosen.push_back(*table);
   }
   return chosen;
 }
@@ -73,25 +80,26 @@ int summary_command(const std::vector<std::string>& arguments) {
   Input input(path, window_of(*line));
   const auto summary = input.analyse<Summary>(filter);
   const Health& health = summary->health();
-  std::vector<Table> tables = summary_tables(*summary);
-  if (!filter.empty() && std::ranges::all_of(summary->by_cpu(), [](const auto& cpu) {
-        return cpu.second.time.total() == cpu.second.time[State::lost];
-      })) {
-    warn("no row passes the filter");
-  }
+  std::vector<LazyTable> tables = summary_tables(*summary, line->has("command-lines"));
   if (line->has("by") || line->has("csv")) {
     tables = choose_tables(tables, line->value("by").value_or("tasks"));
+    for (const LazyTable& table : tables) {
+      if (table.head.key == "cgroups") require_task_table(health.info, "--by cgroups");
+    }
   }
 
   if (line->has("json")) {
-    print(summary_json(health, tables));
+    write_summary_json(health, tables, print);
   } else if (line->has("csv")) {
     warn_of_doubts(health);
-    print(render_csv(tables.front()));
+    write_csv(tables.front(), ::isatty(STDOUT_FILENO) != 0, print);
   } else {
     print(render_health(health));
-    for (const Table& table : tables) {
-      if (!table.rows.empty() || line->has("by")) print('\n' + render_text(table, most_rows));
+    for (const LazyTable& table : tables) {
+      // One cgroup's totals say nothing new.
+      const std::size_t least_rows = table.head.key == "cgroups" ? 2 : 1;
+      if (table.size < least_rows && !line->has("by")) continue;
+      print('\n' + render_text(table.first(most_rows), most_rows));
     }
   }
   return 0;

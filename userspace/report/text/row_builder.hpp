@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <initializer_list>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "analysis/summary.hpp"
@@ -10,28 +12,17 @@
 
 namespace shim {
 
-// Fills a Table row by row, with each field's description beside its value, and the groups of
-// fields that several of the summary's tables share.
-class TableBuilder {
+// Makes one row of a summary table. Each call gives a field's description with its value, so the
+// two cannot get out of step.
+class RowBuilder {
  public:
-  TableBuilder(std::string key, std::string title, const Health& health);
+  // The fields are described in `head`, if one is given.
+  explicit RowBuilder(const Health& health, Table* head = nullptr) : health_(health), head_(head) {}
 
-  // Calls `fill` for each entry, largest `weight` first. A blank entry supplies the fields, so that
-  // a table without rows has them too.
-  template <typename Entry, typename Weight, typename Fill>
-  Table build(const std::vector<Entry>& entries, const Entry& blank, Weight weight, Fill fill) {
-    fill(blank);
-    std::vector<std::int64_t> weights;
-    for (const Entry& entry : entries) {
-      weights.push_back(weight(entry));
-      table_.rows.emplace_back();
-      fill(entry);
-    }
-    return sorted(weights);
-  }
+  [[nodiscard]] std::vector<Cell> take() { return std::move(cells_); }
 
   void add(const Field& field, Cell cell);
-  void text(const char* key, const char* heading, const std::string& text);
+  void text(const char* key, const char* heading, std::string_view text);
   void id(const char* key, const char* heading, std::int32_t id);
   void count(const char* key, const char* heading, std::int64_t count);
   void duration(const std::string& key, const std::string& heading, std::int64_t ns);
@@ -43,16 +34,16 @@ class TableBuilder {
   // (which may be empty); with `brief`, only p99.
   void percentiles(const Distribution& values, const std::string& prefix = "",
                    const std::string& heading = "", bool brief = false);
-  // The "counters" object and "ipc". With no rows behind them, counted events are 0.
+  // The "counters" object and "ipc". Without `has_rows`, an event that was counted is 0.
   void counters(const Counts& counts, bool has_rows);
   void idle_counters(const Counts& counts, bool has_rows);
 
  private:
   void counter_group(const std::string& group, const Counts& counts, bool has_rows, bool shown);
-  Table sorted(const std::vector<std::int64_t>& weights);
 
   const Health& health_;
-  Table table_;
+  Table* head_;
+  std::vector<Cell> cells_;
 };
 
 }  // namespace shim

@@ -1,7 +1,5 @@
-#include "report/text/table_builder.hpp"
+#include "report/text/row_builder.hpp"
 
-#include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace shim {
@@ -26,34 +24,28 @@ Cell instructions_per_cycle(const std::vector<Column>& columns, const Counts& co
 
 }  // namespace
 
-TableBuilder::TableBuilder(std::string key, std::string title, const Health& health)
-    : health_(health), table_{std::move(key), std::move(title)} {}
-
-void TableBuilder::add(const Field& field, Cell cell) {
-  if (table_.rows.empty()) {
-    table_.fields.push_back(field);
-  } else {
-    table_.rows.back().push_back(std::move(cell));
-  }
+void RowBuilder::add(const Field& field, Cell cell) {
+  if (head_ != nullptr) head_->fields.push_back(field);
+  cells_.push_back(std::move(cell));
 }
 
-void TableBuilder::text(const char* key, const char* heading, const std::string& text) {
+void RowBuilder::text(const char* key, const char* heading, std::string_view text) {
   add({key, heading, Field::Kind::text}, text_cell(text));
 }
 
-void TableBuilder::id(const char* key, const char* heading, std::int32_t id) {
+void RowBuilder::id(const char* key, const char* heading, std::int32_t id) {
   add({key, heading, Field::Kind::id}, id_cell(id));
 }
 
-void TableBuilder::count(const char* key, const char* heading, std::int64_t count) {
+void RowBuilder::count(const char* key, const char* heading, std::int64_t count) {
   add({key, heading, Field::Kind::count}, number_cell(count));
 }
 
-void TableBuilder::duration(const std::string& key, const std::string& heading, std::int64_t ns) {
+void RowBuilder::duration(const std::string& key, const std::string& heading, std::int64_t ns) {
   add({key, heading, Field::Kind::duration}, number_cell(ns));
 }
 
-void TableBuilder::times(const StateTimes& time, std::initializer_list<State> states) {
+void RowBuilder::times(const StateTimes& time, std::initializer_list<State> states) {
   for (const State state : states) {
     const std::string name(name_of(state));
     const bool known = time[state] != 0 || is_recorded(state, health_.info.signals);
@@ -61,12 +53,12 @@ void TableBuilder::times(const StateTimes& time, std::initializer_list<State> st
   }
 }
 
-void TableBuilder::syscall_count(std::int64_t calls) {
+void RowBuilder::syscall_count(std::int64_t calls) {
   count("calls", "calls", calls != 0 || health_.info.signals.syscall ? calls : kUnknown);
 }
 
-void TableBuilder::percentiles(const Distribution& values, const std::string& prefix,
-                               const std::string& heading, bool brief) {
+void RowBuilder::percentiles(const Distribution& values, const std::string& prefix,
+                             const std::string& heading, bool brief) {
   const auto unless_brief = [&](const char* name) { return brief ? "" : heading + name; };
   duration(prefix + "p50_ns", unless_brief("p50"), values.percentile(0.5));
   duration(prefix + "p99_ns", heading + "p99", values.percentile(0.99));
@@ -74,9 +66,9 @@ void TableBuilder::percentiles(const Distribution& values, const std::string& pr
   duration(prefix + "max_ns", unless_brief("max"), values.max());
 }
 
-void TableBuilder::counter_group(const std::string& group, const Counts& counts, bool has_rows,
-                                 bool shown) {
-  if (table_.rows.empty()) table_.groups.push_back(group);
+void RowBuilder::counter_group(const std::string& group, const Counts& counts, bool has_rows,
+                               bool shown) {
+  if (head_ != nullptr) head_->groups.push_back(group);
   const std::vector<Column>& columns = health_.info.columns;
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (columns[i].kind != Column::Kind::counter) continue;
@@ -86,27 +78,13 @@ void TableBuilder::counter_group(const std::string& group, const Counts& counts,
   }
 }
 
-void TableBuilder::counters(const Counts& counts, bool has_rows) {
+void RowBuilder::counters(const Counts& counts, bool has_rows) {
   counter_group("counters", counts, has_rows, true);
   add({"ipc", "IPC", Field::Kind::ratio}, instructions_per_cycle(health_.info.columns, counts));
 }
 
-void TableBuilder::idle_counters(const Counts& counts, bool has_rows) {
+void RowBuilder::idle_counters(const Counts& counts, bool has_rows) {
   counter_group("idle_counters", counts, has_rows, false);
-}
-
-Table TableBuilder::sorted(const std::vector<std::int64_t>& weights) {
-  std::vector<std::size_t> order(weights.size());
-  std::iota(order.begin(), order.end(), 0);
-  // Ties go by content, so that the order does not depend on how the file numbered its names.
-  std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
-    return weights[a] != weights[b] ? weights[a] > weights[b] : table_.rows[a] < table_.rows[b];
-  });
-  std::vector<std::vector<Cell>> rows;
-  rows.reserve(order.size());
-  for (const std::size_t i : order) rows.push_back(std::move(table_.rows[i]));
-  table_.rows = std::move(rows);
-  return std::move(table_);
 }
 
 }  // namespace shim
