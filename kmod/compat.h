@@ -20,6 +20,18 @@ static inline void vm_flags_clear(struct vm_area_struct *vma,
 #define SHIM_SWITCH_TAIL
 #endif
 
+#ifdef HAVE_EXIT_GROUP_DEAD
+#define SHIM_EXIT_TAIL , bool group_dead
+#else
+#define SHIM_EXIT_TAIL
+#endif
+
+#ifdef HAVE_U64_CLONE_FLAGS
+#define SHIM_CLONE_FLAGS u64
+#else
+#define SHIM_CLONE_FLAGS unsigned long
+#endif
+
 #ifndef PF_USER_WORKER
 #define PF_USER_WORKER 0
 #endif

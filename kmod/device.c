@@ -105,6 +105,10 @@ static long shim_ioctl(struct file *file, unsigned int request,
 		if (!recording_of(client) || argument >= nr_cpu_ids)
 			return -EINVAL;
 		return shim_cpus_flush(argument);
+	case SHIM_IOC_READ_TASKS:
+		if (!recording_of(client))
+			return -EINVAL;
+		return shim_task_queue_read((void __user *)argument);
 	default:
 		return -ENOTTY;
 	}

@@ -9,7 +9,9 @@
 #include <linux/perf_event.h>
 #include <linux/pid_namespace.h>
 
+#include "compat.h"
 #include "shim_abi.h"
+#include "shim_task_abi.h"
 
 /* reservation.c */
 
@@ -75,6 +77,27 @@ void shim_probe_fault_enter(struct perf_event *event,
 			    struct pt_regs *regs);
 void shim_probe_fault_exit(struct perf_event *event,
 			   struct perf_sample_data *data, struct pt_regs *regs);
+
+/* task_events.c */
+
+struct cgroup;
+struct linux_binprm;
+
+int shim_task_queue_create(void);
+void shim_task_queue_destroy(void);
+int shim_task_queue_read(struct shim_task_read __user *argument);
+
+void shim_probe_fork(void *data, struct task_struct *child,
+		     SHIM_CLONE_FLAGS clone_flags);
+void shim_probe_exec_rename(struct task_struct *task, const u64 *comm);
+void shim_probe_exec(void *data, struct task_struct *task, pid_t old_tid,
+		     struct linux_binprm *program);
+void shim_probe_exit(void *data, struct task_struct *task SHIM_EXIT_TAIL);
+void shim_probe_cgroup_attach(void *data, struct cgroup *cgroup,
+			      const char *path, struct task_struct *task,
+			      bool all_threads);
+void shim_probe_cgroup_mkdir(void *data, struct cgroup *cgroup,
+			     const char *path);
 
 /* cpus.c */
 

@@ -55,6 +55,7 @@ static void probe_rename(void *data, struct task_struct *task, const char *name)
 	u64 comm[2] = {};
 
 	strscpy((char *)comm, name, sizeof(comm));
+	shim_probe_exec_rename(task, comm);
 	RUN_HOOK(shim_on_rename, task, comm);
 }
 
@@ -129,6 +130,12 @@ const struct shim_probe shim_probes[] = {
 	{ "sched_waking", probe_waking, SHIM_SIGNAL_SCHED },
 	{ "sched_wakeup_new", probe_new_task, SHIM_SIGNAL_SCHED },
 	{ "task_rename", probe_rename, SHIM_SIGNAL_SCHED },
+	{ "sched_process_exit", shim_probe_exit, SHIM_SIGNAL_SCHED },
+	{ "sched_process_exec", shim_probe_exec, SHIM_SIGNAL_SCHED },
+	{ "task_newtask", shim_probe_fork, SHIM_SIGNAL_SCHED },
+	{ "cgroup_attach_task", shim_probe_cgroup_attach, SHIM_SIGNAL_SCHED,
+	  true },
+	{ "cgroup_mkdir", shim_probe_cgroup_mkdir, SHIM_SIGNAL_SCHED, true },
 	{ "sys_enter", probe_sys_enter, SHIM_SIGNAL_SYSCALL },
 	{ "sys_exit", probe_sys_exit, SHIM_SIGNAL_SYSCALL },
 	{ "signal_deliver", probe_signal, SHIM_SIGNAL_FAULT },

@@ -153,6 +153,9 @@ static int arm_cpus(struct shim_recording *recording)
 	if (error)
 		return error;
 	shim_cpus_set_namespace(recording->namespace);
+	error = shim_task_queue_create();
+	if (error)
+		return error;
 	for (i = 0; i < recording->arm.cpu_count; i++)
 		shim_cpus_set_plan(cpus[i], &recording->plans[cpus[i]]);
 	error = update_hooks(true);
@@ -171,6 +174,7 @@ static void disarm_cpus(struct shim_recording *recording)
 		shim_cpus_set_plan(recording->cpus[i], NULL);
 	for_each_possible_cpu(cpu)
 		shim_events_close(&recording->plans[cpu].events);
+	shim_task_queue_destroy();
 	shim_cpus_set_namespace(NULL);
 	active = NULL;
 	update_hooks(true);

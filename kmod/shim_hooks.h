@@ -35,6 +35,9 @@ SHIM_INLINE __u64 shim_task_word(struct task_struct *task);
 SHIM_INLINE __u64 shim_task_visible(struct task_struct *task);
 SHIM_INLINE void shim_task_comm(struct task_struct *task, __u64 *comm);
 SHIM_INLINE __u64 shim_task_birth(struct task_struct *task);
+/* Goes up by one at each exec. */
+SHIM_INLINE __u64 shim_task_execs(struct task_struct *task);
+SHIM_INLINE int shim_task_in_exec(struct task_struct *task);
 SHIM_INLINE int shim_task_is_kernel(struct task_struct *task);
 /* The syscall number in the task's saved registers; negative if none. */
 SHIM_INLINE __s32 shim_task_syscall(struct task_struct *task);
@@ -66,6 +69,14 @@ SHIM_INLINE void shim_annotate(struct shim_here here, __u16 kind, __s32 arg,
 		shim_submit_annotation(here, kind, arg, payload,
 				       (bytes + SHIM_WORD_BYTES - 1) /
 					       SHIM_WORD_BYTES);
+}
+
+/* shim_context.life, as it will be after `more_execs`. */
+SHIM_INLINE __u64 shim_life(struct task_struct *task, int more_execs)
+{
+	return shim_owner(shim_task_word(task), shim_task_birth(task),
+			  shim_task_execs(task) + more_execs) |
+	       1;
 }
 
 /*
@@ -103,6 +114,7 @@ SHIM_INLINE void shim_describe(struct shim_here here, struct task_struct *task,
 		context->state = shim_guess_state(task, likely_inside);
 	if (here.writer->signals) {
 		context->task = shim_task_visible(task);
+		context->life = shim_life(task, 0);
 		shim_task_comm(task, context->comm);
 	}
 }
@@ -153,6 +165,9 @@ SHIM_INLINE void shim_amend(struct shim_here here, __u16 kind,
 
 	here.writer->task = shim_task_word(task);
 	detail.context.task = shim_task_visible(task) ?: detail.context.task;
+	/* See shim_on_exec_rename(). */
+	detail.context.life =
+		shim_life(task, kind == SHIM_FLUSH && shim_task_in_exec(task));
 	detail.context.state = state;
 	detail.context.comm[0] = comm[0];
 	detail.context.comm[1] = comm[1];

@@ -44,6 +44,7 @@ struct shim_record {
 /* What a CPU is doing. */
 struct shim_context {
 	__u64 task; /* as the recorder's PID namespace sees it; 0 if it cannot */
+	__u64 life; /* odd; another for each thread, and after each exec */
 	__u64 state;
 	__u64 call_start_ns; /* 0 unless the entry was recorded */
 	__u64 fault_start_ns; /* likewise */

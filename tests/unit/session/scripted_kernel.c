@@ -42,6 +42,8 @@ SHIM_INLINE void shim_task_comm(struct task_struct* task, __u64* comm) {
   __builtin_memcpy(comm, task->comm, sizeof(task->comm));
 }
 SHIM_INLINE __u64 shim_task_birth(struct task_struct* task) { return (__u64)task; }
+SHIM_INLINE __u64 shim_task_execs(struct task_struct* task __attribute__((unused))) { return 0; }
+SHIM_INLINE int shim_task_in_exec(struct task_struct* task __attribute__((unused))) { return 0; }
 SHIM_INLINE int shim_task_is_kernel(struct task_struct* task) { return task->tid == 0; }
 SHIM_INLINE __s32 shim_task_syscall(struct task_struct* task) { return task->in_syscall; }
 SHIM_INLINE int shim_task_is_compat(struct task_struct* task __attribute__((unused))) { return 0; }

@@ -33,6 +33,7 @@ void Timeline::adopt(const shim_context& context) {
   offline_ = false;
   context_ = context;
   comm_ = settings_.labels->comm(context);
+  if (settings_.tasks != nullptr) task_id_ = settings_.tasks->id_of(row_.cpu, context, open_ns_);
 }
 
 // The last task on a CPU that goes offline is its stopper thread, and the first one back is idle.
@@ -112,6 +113,7 @@ Row& Timeline::describe() {
   row_.pid = idle ? 0 : visible_id(context_.task >> 32);
   row_.tid = idle ? 0 : visible_id(context_.task);
   row_.comm = comm_;
+  row_.task_id = task_id_;
   row_.detail = kNoName;
   row_.charged_tid = kNoId;
   row_.lost_events = kUnknown;

@@ -10,6 +10,7 @@
 
 #include "model/row_sink.hpp"
 #include "record/attribution/labels.hpp"
+#include "record/attribution/task_ids.hpp"
 #include "record/publisher/transition.hpp"
 
 namespace shim {
@@ -30,6 +31,7 @@ struct TimelineSettings {
   std::size_t counter_count = 0;     // the publisher's, which are the first of a row's values
   std::size_t value_count = 0;       // all of a row's values
   std::int64_t clock_offset_ns = 0;  // from the kernel's clock to the one that rows are on
+  TaskIds* tasks = nullptr;          // without it rows have no task_id
   std::vector<AnnotationReader*> annotation_readers;
 };
 
@@ -102,6 +104,7 @@ class Timeline {
   std::int64_t open_ns_ = 0;
   shim_context context_{};
   NameId comm_ = kNoName;
+  std::int64_t task_id_ = kUnknown;
   std::int32_t charged_tid_ = kNoId;
   NameId charged_call_ = kNoName;
   Tally tally_;

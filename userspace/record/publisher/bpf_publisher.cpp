@@ -10,6 +10,7 @@
 
 #include "base/unique_fd.hpp"
 #include "record/publisher/bpf_control.h"
+#include "record/publisher/bpf_task_queue.hpp"
 #include "record/publisher/region.hpp"
 #include "record/publisher/routes.hpp"
 #include "record/publisher/words.hpp"
@@ -94,6 +95,7 @@ class BpfPublisher final : public Publisher {
     const int region = bpf_map__fd(object_->maps.region);
     write_control(region, header);
     open_counters(request);
+    if (!request.cpus.empty()) task_queue_.emplace(*object_);
     attach(request, header.live);
     start(request, header);
     const std::uint64_t rings_bytes = header.ring_bytes * header.ring_count;
@@ -102,6 +104,8 @@ class BpfPublisher final : public Publisher {
   }
 
   bool flush(int cpu) override { return control(cpu, {.order = SHIM_ORDER_FLUSH}); }
+
+  std::int64_t read_task_events(std::string& events) override { return task_queue_->read(events); }
 
   // A hook is skipped while a preempted run of it is unfinished on that CPU. Only the two syscall
   // hooks can be preempted and then needed again.
@@ -184,6 +188,7 @@ class BpfPublisher final : public Publisher {
     bpf_program__set_autoload(programs.shim_fault_in, faults);
     bpf_program__set_autoload(programs.shim_fault_out, faults);
     bpf_program__set_autoload(programs.shim_tick, request.tick_ns != 0);
+    BpfTaskQueue::prepare(*object_, !request.cpus.empty());
     if (shim_bpf__load(object_.get()) != 0) throw bpf_refused("cannot load the BPF publisher");
   }
 
@@ -234,6 +239,7 @@ class BpfPublisher final : public Publisher {
       if (link && hook.program == object_->progs.shim_arrival) object_->bss->sees_arrivals = 1;
       attachments_.push_back(std::move(link));
     }
+    if (task_queue_) task_queue_->attach(attachments_);
     const auto& programs = object_->progs;
     if (request.tick_ns != 0) {
       attach_to_event(programs.shim_tick, PERF_COUNT_SW_CPU_CLOCK, request.tick_ns, request.cpus);
@@ -278,6 +284,7 @@ class BpfPublisher final : public Publisher {
 
   CpuList recorded_;
   std::unique_ptr<shim_bpf, void (*)(shim_bpf*)> object_{nullptr, shim_bpf__destroy};
+  std::optional<BpfTaskQueue> task_queue_;
   std::vector<UniqueFd> attachments_;
 };
 

@@ -1,7 +1,10 @@
 // The module's two routes. Both arm it through its device; they differ in what they map.
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <shim_task_abi.h>
 #include <sys/ioctl.h>
+
+#include <array>
 
 #include "base/files.hpp"
 #include "base/unique_fd.hpp"
@@ -85,6 +88,21 @@ class ModulePublisher final : public Publisher {
     if (::ioctl(device_.get(), SHIM_IOC_FLUSH, static_cast<unsigned long>(cpu)) == 0) return true;
     if (errno == ENXIO) return false;
     throw os_error(fmt::format("the module cannot reach CPU {}", cpu), "see dmesg");
+  }
+
+  std::int64_t read_task_events(std::string& events) override {
+    std::array<char, 16'384> piece;
+    shim_task_read request{.buffer = reinterpret_cast<std::uintptr_t>(piece.data())};
+    const std::size_t limit = events.size() + SHIM_TASK_QUEUE_BYTES;
+    do {
+      request.bytes = piece.size();
+      if (::ioctl(device_.get(), SHIM_IOC_READ_TASKS, &request) != 0) {
+        throw os_error("cannot read task events from the module",
+                       "load the module that was built with this shimobserve");
+      }
+      events.append(piece.data(), request.bytes);
+    } while (request.bytes == piece.size() && events.size() < limit);
+    return static_cast<std::int64_t>(request.dropped);
   }
 
  private:

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The BPF publisher's entry points. bpf_publisher.cpp says where each attaches. */
 #include "submit.bpf.h"
+#include "task_events.bpf.h"
 #include "tasks.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -81,6 +82,8 @@ int shim_rename(__u64 *args)
 	__u64 comm[2] = {};
 
 	bpf_probe_read_kernel_str(comm, sizeof(comm), (const char *)args[1]);
+	if (shim_is_recording())
+		shim_on_exec_rename((struct task_struct *)args[0], comm);
 	return RUN_HOOK(shim_on_rename, (struct task_struct *)args[0], comm);
 }
 

@@ -58,6 +58,10 @@ class Publisher {
   // Throws if the records since the last call cannot be trusted at all.
   [[nodiscard]] virtual std::int64_t skipped_hooks() const { return 0; }
 
+  // Appends the task events (shim_task_abi.h) that have been queued since the last call; the last
+  // may be incomplete. Gives how many have been lost since the recording began.
+  virtual std::int64_t read_task_events(std::string& /*events*/) { return 0; }
+
  protected:
   explicit Publisher(Source source) : source_(source) {}
 

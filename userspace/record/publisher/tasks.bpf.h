@@ -55,6 +55,16 @@ SHIM_INLINE __u64 shim_task_birth(struct task_struct *task)
 	return task->start_time;
 }
 
+SHIM_INLINE __u64 shim_task_execs(struct task_struct *task)
+{
+	return task->self_exec_id;
+}
+
+SHIM_INLINE int shim_task_in_exec(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
 SHIM_INLINE int shim_task_is_kernel(struct task_struct *task)
 {
 	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER);

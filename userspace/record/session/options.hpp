@@ -33,6 +33,7 @@ struct ObserveOptions {
   std::uint64_t buffer_bytes = 0;  // for each CPU; 0 picks a size
   std::int64_t tick_ns = 0;
   SamplingOptions sampling;
+  bool command_lines = true;  // and titles, in the task table
   bool strict = false;  // what cannot be counted, or is lost, is a failure
 };
 

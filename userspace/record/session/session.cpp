@@ -12,6 +12,7 @@
 #include "record/session/sample_collector.hpp"
 #include "record/session/trace_collector.hpp"
 #include "record/tags/spin_hook.hpp"
+#include "record/tasks/task_tracker.hpp"
 #include "system/host/host_info.hpp"
 #include "system/host/kernel_names.hpp"
 
@@ -80,6 +81,7 @@ Session::Session(ObserveOptions options, Messages messages)
   info_.signals = options_.signals;
   info_.cpus = options_.cpus;
   info_.target = options_.target;
+  info_.has_tasks = true;
   info_.recorder_pid = ::getpid();
   info_.siblings = shared_cores(topology, options_.cpus);
   info_.observer_cpu = placement_.observer_cpu;
@@ -128,10 +130,15 @@ void Session::report_loss(const std::string& message) {
   warn(message);
 }
 
+std::vector<TargetThread> Session::target_threads() const { return tasks_->target_threads(); }
+
 void Session::start_collector(RowSink& sink) {
+  tasks_ = std::make_unique<TaskTracker>(
+      TaskTracker::Setup{info_.target, info_.recorder_pid, options_.command_lines, clock_offset_ns_,
+                         std::bind_front(&Publisher::read_task_events, publisher_.get())});
   const TimelineSettings settings{
       &sink,           &labels_, options_.signals, counters_.published, info_.columns.size(),
-      clock_offset_ns_};
+      clock_offset_ns_, tasks_.get()};
   if (sampler_) {
     const SampleLoop::Setup loop{
         .published_counters = counters_.published,
@@ -192,6 +199,7 @@ void Session::collect(RowSink& sink) {
       mark_offline(online, now_ns);
       checked_ns = now_ns;
     }
+    tasks_->advance(progress.reached_ns);
     sink.advance(std::max(info_.start_ns, progress.reached_ns + clock_offset_ns_));
     if (!progress.behind) wait_for_next_drain(tally().rows - rows_before < kFewRows);
   }
@@ -215,6 +223,7 @@ void Session::end_rows() {
     end_ns = std::max(end_ns, timeline.open_ns());
   }
   info_.end_ns = end_ns + clock_offset_ns_;
+  tasks_->finish(end_ns);
 }
 
 std::int64_t Session::unplaced_lost_events() const {
@@ -223,6 +232,7 @@ std::int64_t Session::unplaced_lost_events() const {
 
 void Session::report_losses() {
   info_.unplaced_lost_events = unplaced_lost_events();
+  for (const std::string& loss : tasks_->losses()) report_loss(loss);
   const Tally total = tally();
   if (const std::int64_t skipped = total.skipped_events + info_.unplaced_lost_events) {
     report_loss(
@@ -267,6 +277,7 @@ void Session::run(const std::vector<Stage*>& stages, RowSink& output) {
   }
   start_collector(*sink);
   sink->begin(info_, names_);
+  tasks_->begin(*sink, info_.start_ns - clock_offset_ns_);
   for (Stage* stage : stages) stage->start();
   collect(*sink);
   end_rows();

@@ -14,6 +14,7 @@ namespace shim {
 
 class Collector;
 class SamplerThread;
+class TaskTracker;
 
 // One recording, from choosing the observer's CPU to the last row.
 class Session final : public StageHost {
@@ -24,6 +25,7 @@ class Session final : public StageHost {
 
   [[nodiscard]] const RecordingInfo& info() const override { return info_; }
   NameTable& names() override { return names_; }
+  [[nodiscard]] std::vector<TargetThread> target_threads() const override;
   void warn(const std::string& message) override;
   void report_loss(const std::string& message) override;
 
@@ -60,8 +62,9 @@ class Session final : public StageHost {
   std::vector<Stage*> stages_;
   Stage* polled_stage_ = nullptr;  // the one with a spin hook
   std::unique_ptr<Publisher> publisher_;
+  std::unique_ptr<TaskTracker> tasks_;
   std::unique_ptr<SamplerThread> sampler_;
-  std::unique_ptr<Collector> collector_;  // uses both of the above
+  std::unique_ptr<Collector> collector_;  // uses the three above
 };
 
 }  // namespace shim

@@ -4,10 +4,12 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/clock.hpp"
 #include "model/live_view.hpp"
 #include "model/row_sink.hpp"
+#include "record/tasks/target_thread.hpp"
 
 namespace shim {
 
@@ -29,6 +31,8 @@ class StageHost : public LiveView {
   [[nodiscard]] virtual const RecordingInfo& info() const = 0;
   // The table that RowSink::begin() will be given.
   virtual NameTable& names() = 0;
+  // The target's live threads as of the last drain, from Stage::start() on. Reads no file.
+  [[nodiscard]] virtual std::vector<TargetThread> target_threads() const = 0;
   // Prints a warning once, and adds it to info().warnings.
   virtual void warn(const std::string& message) = 0;
   // As warn(), for something that the recording lacks. --strict then fails, even if this is called

@@ -125,6 +125,7 @@ RecordRequest parse_request(const CommandLine& line) {
   options.events = parse_event_flags(line);
   options.tick_ns = time_flag(line, "tick", SHIM_MIN_TICK_NS, 60 * kSecond).value_or(0);
   options.sampling = parse_sampling(line, options.mode);
+  options.command_lines = !line.has("no-command-lines");
   options.strict = line.has("strict");
   request.duration_ns = time_flag(line, "duration", 1);
   request.output = line.value("output");

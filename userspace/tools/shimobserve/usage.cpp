@@ -28,6 +28,7 @@ Without -o it writes CSV to standard output if that is redirected, and otherwise
               {"tick", "TIME", "also read the counters this often, inside long rows"},
               {"duration", "TIME", "stop after this long"},
               {"output,o", "FILE", "FILE.csv, FILE.shim (compact), or - for standard output"},
+              {"no-command-lines", "", "leave out command lines and titles, which can hold secrets"},
               {"strict", "", "fail if an event cannot be counted or anything is lost"},
               {"mode", "trace|sample",
                "trace: every transition, exact (default); sample: spin and look"},

@@ -1,0 +1,1 @@
+shim_layer(tasks shim_attribution shim_host Threads::Threads)

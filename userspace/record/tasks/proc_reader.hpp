@@ -1,0 +1,59 @@
+// Reads /proc on threads of its own, because a read can block on the mmap lock of the process.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "record/tasks/procfs.hpp"
+
+namespace shim {
+
+struct ProcAnswer {
+  // When the read began and ended, on the kernel's clock.
+  std::int64_t began_ns = 0;
+  std::int64_t ended_ns = 0;
+  std::variant<ProcessFacts, ThreadFacts, std::vector<CgroupName>> facts;
+};
+
+// No call waits for a read, but wait_for_questions(). A thread that is blocked in one outlives this
+// object, and another takes over its work. Questions beyond kMaxQuestions are dropped.
+class ProcReader {
+ public:
+  static constexpr std::size_t kMaxQuestions = 16'384;
+
+  explicit ProcReader(std::int64_t clock_offset_ns);
+  ProcReader(const ProcReader&) = delete;
+  ProcReader& operator=(const ProcReader&) = delete;
+  ~ProcReader();
+
+  // Names every cgroup, and reads every process while there is no other question.
+  void survey();
+  bool ask_process(std::int32_t pid, bool with_origin);
+  bool ask_thread(std::int32_t pid, std::int32_t tid);
+  // Hands the questions asked since the last call to a thread.
+  void dispatch();
+  // Waits until every question but the survey is answered, or the time is up.
+  void wait_for_questions(std::int64_t timeout_ns);
+  // In the order of ended_ns.
+  std::vector<ProcAnswer> take_answers();
+
+ private:
+  struct Question {
+    std::int32_t pid = kNoId;
+    std::int32_t tid = kNoId;  // set if it is about a thread
+    bool with_origin = false;
+  };
+  struct Shared;
+  struct Worker;
+
+  bool ask(const Question& question);
+
+  std::shared_ptr<Shared> shared_;
+  std::vector<Question> asked_;
+  std::size_t backlog_ = 0;
+  std::vector<std::unique_ptr<Worker>> workers_;
+};
+
+}  // namespace shim
