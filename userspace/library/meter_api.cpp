@@ -7,7 +7,7 @@
 #include "counters/meter/region_meter.hpp"
 #include "library/c_boundary.hpp"
 #include "shimobserve/meter.h"
-#include "system/pmu/open_counters.hpp"
+#include "system/pmu/counter_plan.hpp"
 
 struct shim_meter {
   explicit shim_meter(std::vector<shim::Event> list) : regions(std::move(list)) {}

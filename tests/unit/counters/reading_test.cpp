@@ -10,9 +10,8 @@
 #include "model/row.hpp"
 #include "shimobserve/shim.hpp"
 #include "system/pmu/direct_read.hpp"
-#include "system/pmu/known_loop.hpp"
+#include "system/pmu/pinned_counter.hpp"
 #include "system/pmu/self_test.hpp"
-#include "system/pmu/thread_counters.hpp"
 
 namespace shim {
 namespace {

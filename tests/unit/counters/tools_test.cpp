@@ -4,8 +4,8 @@
 
 #include "counters/numa/nodes.hpp"
 #include "counters/numa/working_set.hpp"
-#include "counters/stat/lineage.hpp"
-#include "counters/stat/rates.hpp"
+#include "counters/stat/attach.hpp"
+#include "counters/stat/stat_report.hpp"
 
 namespace shim {
 namespace {
@@ -24,9 +24,9 @@ TEST(Lineage, FollowsBirthsBackToTheCountersThatWereOpenThen) {
   };
   const auto of = [&](pid_t tid) {
     const Inheritance found = find_inheritance(tid, threads, [](pid_t root) {
-      return root == 1 ? std::optional(Opening{kOpened, kOpened + 100}) : std::nullopt;
+      return root == 1 ? std::optional(OpenTime{kOpened, kOpened + 100}) : std::nullopt;
     });
-    return std::pair(found.root, found.doubtful);
+    return std::pair(found.root, found.uncertain);
   };
   for (const pid_t tid : {1, 2, 3, 8, 99}) EXPECT_EQ(of(tid), std::pair(0, false)) << tid;
   for (const pid_t tid : {4, 5}) EXPECT_EQ(of(tid), std::pair(1, false)) << tid;

@@ -5,8 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "record/overhead/measure.hpp"
-#include "record/overhead/overhead_report.hpp"
+#include "record/overhead/overhead.hpp"
 #include "unit/fake_root.hpp"
 
 namespace shim {

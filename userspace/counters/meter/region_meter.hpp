@@ -1,17 +1,67 @@
+// Counts events over regions of the calling thread's code, with rdpmc where the kernel allows it.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
-
 #include "base/clock.hpp"
 #include "base/mapping.hpp"
 #include "base/unique_fd.hpp"
-#include "counters/meter/group_reader.hpp"
 #include "system/pmu/counter_plan.hpp"
+#include "system/pmu/direct_read.hpp"
 
 namespace shim {
+
+// Reads one group of the calling thread's counters: directly if every member allows it, and
+// otherwise with a single read(2).
+class GroupReader {
+ public:
+  // The leader first. The descriptors are borrowed.
+  GroupReader(std::span<const CounterPlan::Slot> slots, std::span<const UniqueFd> fds);
+
+  [[nodiscard]] std::size_t size() const noexcept { return members_.size(); }
+  [[nodiscard]] bool is_direct() const noexcept { return direct_; }
+
+  void read(Reading* readings) noexcept {
+    if (!direct_ || !read_directly(readings)) read_through_kernel(readings);
+  }
+
+  // For a forked child: fork does not copy the events' mapped pages, and the child may have mapped
+  // something else at their addresses.
+  void forget_pages() noexcept;
+
+ private:
+  struct Member {
+    Mapping page;
+    bool is_task_clock = false;  // task-clock is the group's running time, and needs no register
+  };
+
+  bool read_directly(Reading* readings) const noexcept {
+    Reading times{.kind = Reading::Kind::stale_times};
+    if (timed_ && !read_times_direct(*page_of(members_[0].page), times)) return false;
+    for (const Member& member : members_) {
+      Reading& reading = *readings++;
+      if (member.is_task_clock) {
+        reading = {times.running_ns, times.enabled_ns, times.running_ns};
+        continue;
+      }
+      if (!read_direct(*page_of(member.page), reading)) return false;
+      // A group that has been multiplexed needs true times from then on, to scale by.
+      if (reading.missed_ns() != times.missed_ns()) return false;
+      if (timed_) reading = {reading.value, times.enabled_ns, times.running_ns};
+    }
+    return true;
+  }
+
+  void read_through_kernel(Reading* readings) noexcept;
+
+  int leader_fd_;
+  std::vector<Member> members_;
+  std::vector<std::uint64_t> buffer_;
+  bool direct_ = true;
+  bool timed_ = false;  // the page gives the time as well
+};
 
 // Counts events over nested regions of the thread that made it.
 class RegionMeter {
@@ -37,7 +87,7 @@ class RegionMeter {
     return nullptr;
   }
 
-  // Of the region that has just ended.
+  // The count of the region that has just ended.
   [[nodiscard]] Count count(std::size_t event) const noexcept {
     const Reading* begun = readings_.data() + depth_ * slots_;
     const Reading* ended = begun + slots_;
@@ -64,7 +114,8 @@ class RegionMeter {
   void claim_for_this_thread();
   [[nodiscard]] const char* wrong_caller() const noexcept;
 
-  // Thread ids and pthread_t values are reused, and these numbers are not. No meter has the first.
+  // Each thread that makes a meter gets a serial number, since tids and pthread_t values are
+  // reused. Any other thread has kNoThread, which owns no meter.
   static constexpr std::uint64_t kNoThread = ~std::uint64_t{0};
   static inline thread_local std::uint64_t calling_thread_ = kNoThread;
 
@@ -75,7 +126,7 @@ class RegionMeter {
   std::vector<GroupReader> groups_;
   std::vector<Reading> readings_;  // a stack of frames: one for each open region, and one to end in
   std::size_t depth_ = 0;
-  Mapping owner_page_;  // the kernel zeroes it in a child, however that was forked
+  Mapping owner_page_;  // MADV_WIPEONFORK, so that a forked child does not own the meter
   const std::uint64_t* owner_ = nullptr;
 };
 

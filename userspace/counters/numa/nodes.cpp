@@ -48,7 +48,7 @@ std::uint64_t largest_cache_bytes(const CpuList& cpus) {
 
 NodeMap read_node_map() {
   const CpuList allowed = allowed_cpus();
-  // numa_available() takes a container's refusal for a yes.
+  // numa_available() reports success when a container's seccomp filter refuses the call.
   NodeMap map{
       .can_bind = numa_available() == 0 && get_mempolicy(nullptr, nullptr, 0, nullptr, 0) == 0,
       .last_level_cache_bytes = largest_cache_bytes(allowed)};

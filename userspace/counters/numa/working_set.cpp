@@ -35,7 +35,7 @@ WorkingSet::WorkingSet(std::uint64_t bytes, std::optional<int> node)
     : memory_(-1, bytes, 0, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS) {
   if (!memory_) throw os_error("cannot map the working set", "try a smaller --size");
   if (node) bind_to_node(memory_, *node);
-  // Where they are to be had, huge pages keep page walks out of the latency.
+  // Huge pages, where the kernel offers them, keep page walks out of the latency.
   ::madvise(memory_.data(), memory_.size(), MADV_HUGEPAGE);
   link_lines();
 }

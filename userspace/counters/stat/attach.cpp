@@ -1,114 +1,172 @@
 #include "counters/stat/attach.hpp"
 
+#include <fmt/core.h>
 #include <sys/resource.h>
-
 #include <algorithm>
+#include <cerrno>
+#include <limits>
 #include <set>
-
+#include "base/error.hpp"
 #include "system/host/topology.hpp"
 
 namespace shim {
 namespace {
 
-// Most doubts end by themselves, when the thread in question exits.
-constexpr std::int64_t kDoubtPatienceNs = 50 * kMillisecond;
+// How long to wait for a thread of uncertain inheritance to exit, before its root's counters are
+// closed and opened again.
+constexpr std::int64_t kWaitForUncertainNs = 50 * kMillisecond;
 constexpr std::int64_t kSettleLimitNs = 2 * kSecond;
 
-// A thread that is born while we attach has counters already if, and only if, its parent had. So
-// we go round until every thread that we see is accounted for by its lineage.
+// A thread that is created while we attach has counters already if, and only if, its parent had. So
+// the threads are listed again and again, until each has either its own counters or inherited ones.
 class Attacher {
  public:
   Attacher(const CounterPlan& plan, ThreadTracker& tracker) : plan_(plan), tracker_(tracker) {}
 
   Attachment run(std::size_t spare_fds) {
-    const std::vector<pid_t> first_seen = tracker_.look();
-    listen_if_affordable(first_seen.size(), plan_.slots.size() + spare_fds);
-    for (const pid_t tid : first_seen) adopt(tid);
-    const bool settled = tracker_.is_listening() ? settle() : saw_no_birth();
-    return {std::move(families_), settled};
+    const std::vector<pid_t> first_seen = tracker_.list_threads();
+    open_rings_if_affordable(first_seen.size(), plan_.slots.size() + spare_fds);
+    for (const pid_t tid : first_seen) open_on(tid);
+    const bool settled = tracker_.has_rings() ? settle() : saw_no_new_thread();
+    return {std::move(roots_), settled};
   }
 
  private:
-  void listen_if_affordable(std::size_t threads, std::size_t counters_each) {
-    constexpr std::size_t kMostWatchers = 200'000;  // a few seconds' work to open
+  void open_rings_if_affordable(std::size_t threads, std::size_t counters_each) {
+    constexpr std::size_t kMostForkEvents = 200'000;  // a few seconds' work to open
     const std::size_t cpus = online_cpus().size();
     const std::size_t wanted = (threads + threads / 8 + 16) * (cpus + counters_each) + 64;
-    if (raise_descriptor_limit(2 * wanted) >= wanted && threads * cpus <= kMostWatchers) {
-      tracker_.listen();
+    if (raise_descriptor_limit(2 * wanted) >= wanted && threads * cpus <= kMostForkEvents) {
+      tracker_.open_rings();
     }
   }
 
-  void adopt(pid_t tid) {
-    if (auto family = open_family(tid, plan_, {.follow = Follow::threads}, tracker_)) {
-      families_.emplace(tid, std::move(*family));
+  void open_on(pid_t tid) {
+    if (auto root_counters =
+            open_inherited_counters(tid, plan_, {.follow = Follow::threads}, tracker_)) {
+      roots_.emplace(tid, std::move(*root_counters));
     } else {
-      gone_.insert(tid);
+      exited_.insert(tid);
     }
-    if (families_.size() % 64 == 0) tracker_.read_records();
+    if (roots_.size() % 64 == 0) tracker_.read_records();
   }
 
   [[nodiscard]] Inheritance inheritance_of(pid_t tid) const {
     return find_inheritance(tid, tracker_.threads(), [&](pid_t root) {
-      const auto family = families_.find(root);
-      return family == families_.end() ? std::nullopt : std::optional(family->second.opening);
+      const auto root_counters = roots_.find(root);
+      return root_counters == roots_.end() ? std::nullopt
+                                           : std::optional(root_counters->second.open_time);
     });
   }
 
-  // Whether all is in order. Closing a family takes its counters from every member.
-  bool review() {
-    const std::vector<pid_t> live = tracker_.look();
+  // True if every thread is counted exactly once; otherwise corrects what it can. Closing a root's
+  // counters also removes the copies that its descendants inherited.
+  bool check_threads() {
+    const std::vector<pid_t> live = tracker_.list_threads();
     tracker_.read_records();
     bool in_order = true;
     for (const pid_t tid : live) {
-      if (gone_.contains(tid)) continue;
+      if (exited_.contains(tid)) continue;
       const Inheritance inherited = inheritance_of(tid);
-      const bool has_own = families_.contains(tid);
-      if (!inherited.doubtful && has_own == (inherited.root == 0)) continue;
+      const bool has_own = roots_.contains(tid);
+      if (!inherited.uncertain && has_own == (inherited.root == 0)) continue;
       in_order = false;
-      if (inherited.doubtful) {
-        const std::int64_t opened_ns = families_.at(inherited.root).opening.ended_ns;
-        if (may_reopen_ && monotonic_ns() > opened_ns + kDoubtPatienceNs)
-          families_.erase(inherited.root);
+      if (inherited.uncertain) {
+        const std::int64_t opened_ns = roots_.at(inherited.root).open_time.ended_ns;
+        if (may_reopen_ && monotonic_ns() > opened_ns + kWaitForUncertainNs)
+          roots_.erase(inherited.root);
       } else if (!has_own) {
-        adopt(tid);
+        open_on(tid);
       }
-      // Its birth was announced only after we had seen it and given it counters.
-      if (has_own) families_.erase(tid);
+      // It has inherited counters too: PERF_RECORD_FORK came after we had opened its own.
+      if (has_own) roots_.erase(tid);
     }
     return in_order;
   }
 
   bool settle() {
-    constexpr int kCleanReviews = 2;  // /proc may skip a thread while others exit
+    constexpr int kCleanChecks = 2;  // /proc may skip a thread while others exit
     const timespec pause = to_timespec(kMillisecond);
     const std::int64_t deadline_ns = monotonic_ns() + kSettleLimitNs;
     int clean = 0;
-    while (clean < kCleanReviews && monotonic_ns() < deadline_ns) {
+    while (clean < kCleanChecks && monotonic_ns() < deadline_ns) {
       ::nanosleep(&pause, nullptr);
-      clean = review() ? clean + 1 : 0;
+      clean = check_threads() ? clean + 1 : 0;
     }
-    if (clean == kCleanReviews) return tracker_.has_missed_nothing();
-    // Leave nobody without counters for the sake of a doubt.
+    if (clean == kCleanChecks) return tracker_.has_missed_nothing();
+    // Time is up: open counters on the threads that have none, and keep the uncertain ones.
     may_reopen_ = false;
-    review();
+    check_threads();
     return false;
   }
 
-  // Without records a newcomer is left alone: it may be missed, but is never counted twice.
-  bool saw_no_birth() {
-    const std::vector<pid_t> live = tracker_.look();
+  // Without fork records, a new thread gets no counters of its own. It may be missed, but is never
+  // counted twice.
+  bool saw_no_new_thread() {
+    const std::vector<pid_t> live = tracker_.list_threads();
     return std::all_of(live.begin(), live.end(),
-                       [&](pid_t tid) { return families_.contains(tid) || gone_.contains(tid); });
+                       [&](pid_t tid) { return roots_.contains(tid) || exited_.contains(tid); });
   }
 
   const CounterPlan& plan_;
   ThreadTracker& tracker_;
-  Families families_;
-  std::set<pid_t> gone_;  // a first thread that has exited stays in /proc
+  CountersByRoot roots_;
+  std::set<pid_t> exited_;  // a main thread that has exited stays in /proc
   bool may_reopen_ = true;
 };
 
 }  // namespace
+
+Inheritance find_inheritance(pid_t tid, const KnownThreads& threads,
+                             const std::function<std::optional<OpenTime>(pid_t)>& open_time_of) {
+  std::int64_t child_born_ns = std::numeric_limits<std::int64_t>::max();
+  for (auto found = threads.find(tid); found != threads.end();) {
+    const KnownThread& thread = found->second;
+    // A parent that is younger than its child is another thread, which has reused the tid.
+    if (thread.parent == 0 || thread.born_ns >= child_born_ns) break;
+    const std::optional<OpenTime> open_time = open_time_of(thread.parent);
+    if (open_time && thread.born_ns >= open_time->began_ns) {
+      return {thread.parent, thread.born_ns <= open_time->ended_ns + kLongestCloneNs};
+    }
+    child_born_ns = thread.born_ns;
+    found = threads.find(thread.parent);
+  }
+  return {};
+}
+
+std::optional<InheritedCounters> open_inherited_counters(pid_t root, const CounterPlan& plan,
+                                                         const CounterOptions& options,
+                                                         ThreadTracker& tracker) {
+  // The events that report forks are opened first, so that no thread inherits a counter unreported.
+  InheritedCounters root_counters{tracker.open_fork_events(root),
+                                  std::vector<UniqueFd>(plan.slots.size())};
+  root_counters.open_time.began_ns = monotonic_ns();
+  if (!open_counters(plan, root, options, root_counters.counters)) {
+    const int code = errno;
+    if (code == ESRCH) return std::nullopt;
+    throw os_error(fmt::format("cannot count thread {}", root),
+                   code == EMFILE
+                       ? "each thread needs a descriptor for each event: raise ulimit -Hn"
+                       : "run as its owner, or as root",
+                   code);
+  }
+  root_counters.open_time.ended_ns = monotonic_ns();
+  return root_counters;
+}
+
+Readings read_counters(const std::vector<UniqueFd>& counters) {
+  Readings readings;
+  readings.reserve(counters.size());
+  for (const UniqueFd& counter : counters) readings.push_back(read_counter(counter.get()));
+  return readings;
+}
+
+std::vector<Count> counts_between(const CounterPlan& plan, const Readings& begin,
+                                  const Readings& end) {
+  std::vector<Count> counts(plan.events.size());
+  for (std::size_t i = 0; i < counts.size(); ++i) counts[i] = plan.count(i, begin, end);
+  return counts;
+}
 
 Attachment attach_to_process(const CounterPlan& plan, ThreadTracker& tracker,
                              std::size_t spare_fds) {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "counters/stat/attach.hpp"
+#include "counters/stat/per_thread_counters.hpp"
 #include "counters/stat/stat_report.hpp"
-#include "counters/stat/thread_rows.hpp"
 #include "counters/stat/thread_tracker.hpp"
 #include "system/pmu/counter_plan.hpp"
 
@@ -25,9 +25,9 @@ class ProcessCounters {
   // False if threads came and went so fast that attaching may have missed some.
   [[nodiscard]] bool attached_cleanly() const noexcept { return attachment_.settled; }
 
-  // Takes in the kernel's records. Call it every few milliseconds, before their rings fill, and
-  // when one of wake_fds() is readable.
-  void keep_up();
+  // Reads the kernel's fork and exit records. Call it every few milliseconds, before their rings
+  // fill, and when one of wake_fds() is readable.
+  void follow_threads();
   [[nodiscard]] std::vector<int> wake_fds() const { return tracker_.wake_fds(); }
 
   // Since the last interval, or the start.
@@ -38,7 +38,7 @@ class ProcessCounters {
  private:
   struct Snapshot {
     std::int64_t time_ns = 0;
-    std::vector<Readings> families;
+    std::vector<Readings> roots;
   };
 
   void attach_to_command(pid_t pid);
@@ -50,7 +50,7 @@ class ProcessCounters {
   bool per_thread_;
   ThreadTracker tracker_;
   Attachment attachment_;
-  ThreadRows rows_;
+  PerThreadCounters thread_counters_;
   Snapshot start_;
   Snapshot last_;
 };

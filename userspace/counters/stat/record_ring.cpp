@@ -5,7 +5,7 @@
 #include <ctime>
 #include <string>
 
-#include "system/pmu/open_counters.hpp"
+#include "system/pmu/counter_plan.hpp"
 #include "system/pmu/perf_event.hpp"
 
 namespace shim {

@@ -11,10 +11,10 @@
 
 namespace shim {
 
-// A perf ring buffer. An event of its own holds it, so it outlasts the events that write to it.
+// A perf ring buffer. A dummy event owns it, so it outlasts the events that write to it.
 class RecordRing {
  public:
-  // Takes records from events on `cpu` that use CLOCK_MONOTONIC. False if it cannot be had.
+  // Takes records from events on `cpu` that use CLOCK_MONOTONIC. False if it cannot be mapped.
   // With `wakes`, fd() becomes readable at every record.
   RecordRing(int cpu, bool wakes);
 
@@ -23,7 +23,7 @@ class RecordRing {
   [[nodiscard]] bool receive_from(int event_fd) const noexcept;
 
   // Hands over each new record's type, and its bytes after the header. False if the ring was
-  // full, since the kernel tells of what it dropped only with the next record that it writes.
+  // full, since the kernel reports PERF_RECORD_LOST only with the next record that it writes.
   bool drain(const std::function<void(std::uint32_t, std::string_view)>& visit);
 
  private:

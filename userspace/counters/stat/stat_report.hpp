@@ -1,12 +1,14 @@
+// What shimstat reports for an interval or a run, and its table, CSV and JSON.
 #pragma once
 
 #include <sys/types.h>
-
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
-
 #include "system/pmu/count.hpp"
+#include "system/pmu/event.hpp"
 
 namespace shim {
 
@@ -27,5 +29,16 @@ struct StatReport {
   std::vector<Count> counts;
   std::vector<ThreadCounts> per_thread;  // if asked for
 };
+
+// What one event's count means beside the others', such as "1.25 per cycle", or else its rate a
+// second. Starts with "~" if an estimate went into it. Empty if it was not counted.
+std::string derive_rate(std::size_t event, std::span<const Event> events,
+                        std::span<const Count> counts, std::int64_t duration_ns);
+
+enum class StatFormat : std::uint8_t { table, csv, json };
+
+// `is_first` if nothing has been printed yet. See docs/shimstat.md for the formats.
+std::string format_report(const StatReport& report, std::span<const Event> events,
+                          StatFormat format, bool is_first);
 
 }  // namespace shim

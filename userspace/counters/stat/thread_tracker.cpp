@@ -15,32 +15,35 @@
 namespace shim {
 namespace {
 
-// Of a birth or an exit.
+// The body of PERF_RECORD_FORK and PERF_RECORD_EXIT.
 struct ForkFields {
   pid_t pid, parent_pid, tid, parent_tid;
   std::int64_t time_ns;
 };
 
-// Then the name, and the time in the last eight bytes.
+// The start of PERF_RECORD_COMM. The name follows, and the time is in the last eight bytes.
 struct CommFields {
   pid_t pid, tid;
 };
 
 }  // namespace
 
-ThreadTracker::ThreadTracker(pid_t pid, Follow follow, bool prompt)
-    : pid_(pid), follow_(follow), prompt_(prompt), clock_offset_ns_(time_namespace_offset_ns()) {}
+ThreadTracker::ThreadTracker(pid_t pid, Follow follow, bool report_changes)
+    : pid_(pid),
+      follow_(follow),
+      report_changes_(report_changes),
+      clock_offset_ns_(time_namespace_offset_ns()) {}
 
-void ThreadTracker::listen() {
+void ThreadTracker::open_rings() {
   for (const int cpu : online_cpus()) {
-    if (!rings_.try_emplace(cpu, cpu, prompt_).first->second) {
+    if (!rings_.try_emplace(cpu, cpu, report_changes_).first->second) {
       rings_.clear();
       return;
     }
   }
 }
 
-std::vector<UniqueFd> ThreadTracker::watch(pid_t tid) {
+std::vector<UniqueFd> ThreadTracker::open_fork_events(pid_t tid) {
   perf_event_attr attr = dummy_attr();
   set_follow(attr, follow_);
   attr.task = 1;
@@ -60,61 +63,62 @@ std::vector<UniqueFd> ThreadTracker::watch(pid_t tid) {
 }
 
 void ThreadTracker::read_records() {
-  std::vector<News> all_news;
+  std::vector<TaskRecord> records;
   const auto collect = [&](std::uint32_t type, std::string_view bytes) {
     if (type == PERF_RECORD_LOST) missed_ = true;
     if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) {
       const auto fork = record_fields<ForkFields>(bytes);
       if (follow_ == Follow::threads && fork.pid != pid_) return;
-      all_news.push_back({type, fork.time_ns + clock_offset_ns_, fork.tid, fork.parent_tid});
+      records.push_back({type, fork.time_ns + clock_offset_ns_, fork.tid, fork.parent_tid});
     } else if (type == PERF_RECORD_COMM) {
       const std::string_view name = bytes.substr(sizeof(CommFields));
-      all_news.push_back(
+      records.push_back(
           {type, record_fields<std::int64_t>(bytes.substr(bytes.size() - 8)) + clock_offset_ns_,
            record_fields<CommFields>(bytes).tid, 0, std::string(name.substr(0, name.find('\0')))});
     }
   };
   for (auto& [cpu, ring] : rings_) missed_ = !ring.drain(collect) || missed_;
-  std::sort(all_news.begin(), all_news.end(),
-            [](const News& a, const News& b) { return a.time_ns < b.time_ns; });
-  for (const News& news : all_news) note(news);
+  std::sort(records.begin(), records.end(),
+            [](const TaskRecord& a, const TaskRecord& b) { return a.time_ns < b.time_ns; });
+  for (const TaskRecord& record : records) apply(record);
 }
 
 std::vector<int> ThreadTracker::wake_fds() const {
   std::vector<int> fds;
   for (const auto& [cpu, ring] : rings_) {
-    if (prompt_) fds.push_back(ring.fd());
+    if (report_changes_) fds.push_back(ring.fd());
   }
   return fds;
 }
 
-void ThreadTracker::note(const News& news) {
-  if (news.type == PERF_RECORD_COMM) {
+void ThreadTracker::apply(const TaskRecord& record) {
+  if (record.type == PERF_RECORD_COMM) {
     KnownThread& thread =
-        threads_.try_emplace(news.tid, KnownThread{.born_ns = news.time_ns}).first->second;
-    thread.name = news.name;
+        threads_.try_emplace(record.tid, KnownThread{.born_ns = record.time_ns}).first->second;
+    thread.name = record.name;
     return;
   }
-  if (news.type == PERF_RECORD_FORK) note_birth(news);
-  if (prompt_ && counting_) changes_.push_back({news.tid, news.type == PERF_RECORD_FORK});
+  if (record.type == PERF_RECORD_FORK) apply_fork(record);
+  if (report_changes_ && counting_)
+    changes_.push_back({record.tid, record.type == PERF_RECORD_FORK});
 }
 
-void ThreadTracker::note_birth(const News& news) {
-  // A birth may be heard twice, or after the thread was seen. No id comes round again this soon.
+void ThreadTracker::apply_fork(const TaskRecord& record) {
+  // A fork may be reported twice, or after /proc showed the thread. No tid is reused this soon.
   constexpr std::int64_t kSoonestReuseNs = 100 * kMillisecond;
-  const auto parent = threads_.find(news.parent);
+  const auto parent = threads_.find(record.parent);
   const std::string inherited_name = parent != threads_.end() ? parent->second.name : "";
-  KnownThread& thread = threads_[news.tid];
-  if (news.time_ns > thread.born_ns + kSoonestReuseNs) thread = {};
+  KnownThread& thread = threads_[record.tid];
+  if (record.time_ns > thread.born_ns + kSoonestReuseNs) thread = {};
   if (thread.parent == 0) {
-    thread.parent = news.parent;
-    thread.born_ns = news.time_ns;
+    thread.parent = record.parent;
+    thread.born_ns = record.time_ns;
   }
   if (thread.name.empty()) thread.name = inherited_name;
   count(thread);
 }
 
-std::vector<pid_t> ThreadTracker::look() {
+std::vector<pid_t> ThreadTracker::list_threads() {
   std::vector<pid_t> tids;
   const std::string folder = fmt::format("/proc/{}/task", pid_);
   for (const std::string& entry : list_directory(folder)) {
@@ -126,7 +130,7 @@ std::vector<pid_t> ThreadTracker::look() {
       place->second.born_ns = monotonic_ns();
       place->second.name = read_trimmed(fmt::format("{}/{}/comm", folder, *tid)).value_or("");
     }
-    if (is_new && prompt_ && counting_) changes_.push_back({*tid, true});
+    if (is_new && report_changes_ && counting_) changes_.push_back({*tid, true});
     count(place->second);
   }
   return tids;

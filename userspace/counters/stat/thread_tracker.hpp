@@ -5,41 +5,51 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "base/unique_fd.hpp"
-#include "counters/stat/lineage.hpp"
 #include "counters/stat/record_ring.hpp"
-#include "system/pmu/open_counters.hpp"
+#include "system/pmu/counter_plan.hpp"
 
 namespace shim {
 
-// Learns of each thread's birth and name from the kernel's records, however briefly it lives.
+struct KnownThread {
+  pid_t parent = 0;          // 0 if its fork was not seen
+  std::int64_t born_ns = 0;  // or when it was first seen
+  std::string name;
+  bool counted = false;  // it lived while we were counting
+};
+
+using KnownThreads = std::unordered_map<pid_t, KnownThread>;
+
+// Follows a process's threads through PERF_RECORD_FORK, PERF_RECORD_EXIT and PERF_RECORD_COMM,
+// however briefly they live.
 class ThreadTracker {
  public:
   struct Change {
     pid_t tid = 0;
-    bool is_birth = false;  // else an exit
+    bool is_fork = false;  // else an exit
   };
 
-  // With Follow::threads, only the threads of `pid` are of interest. With `prompt`, it keeps the
-  // changes for take_changes(), and wake_fds() become readable at each.
-  ThreadTracker(pid_t pid, Follow follow, bool prompt);
+  // With Follow::threads, only the threads of `pid` are of interest. With `report_changes`, it
+  // keeps each fork and exit for take_changes(), and wake_fds() become readable at each.
+  ThreadTracker(pid_t pid, Follow follow, bool report_changes);
 
-  // Records need an event for each CPU on each watched thread. Without them it can only look
-  // in /proc, and misses what comes and goes between two looks.
-  void listen();
+  // Opens a perf ring buffer for each CPU. Without those the tracker can only list /proc/PID/task,
+  // and misses the threads that start and exit between two listings.
+  void open_rings();
   [[nodiscard]] bool has_missed_nothing() const noexcept { return !rings_.empty() && !missed_; }
-  [[nodiscard]] bool is_listening() const noexcept { return !rings_.empty(); }
+  [[nodiscard]] bool has_rings() const noexcept { return !rings_.empty(); }
 
-  // Hears of the descendants of `tid` for as long as the result is kept.
-  std::vector<UniqueFd> watch(pid_t tid);
+  // Opens an event on `tid` for each ring. Its descendants are reported until these are closed.
+  std::vector<UniqueFd> open_fork_events(pid_t tid);
   void read_records();
   std::vector<Change> take_changes() { return std::exchange(changes_, {}); }
   [[nodiscard]] std::vector<int> wake_fds() const;
   // The threads that /proc shows now.
-  std::vector<pid_t> look();
+  std::vector<pid_t> list_threads();
 
   // From now on, the threads that are seen or born are counted.
   void start_counting() noexcept { counting_ = true; }
@@ -47,7 +57,7 @@ class ThreadTracker {
   [[nodiscard]] const KnownThreads& threads() const noexcept { return threads_; }
 
  private:
-  struct News {
+  struct TaskRecord {
     std::uint32_t type = 0;  // of the record
     std::int64_t time_ns = 0;
     pid_t tid = 0;
@@ -55,13 +65,13 @@ class ThreadTracker {
     std::string name;
   };
 
-  void note(const News& news);
-  void note_birth(const News& news);
+  void apply(const TaskRecord& record);
+  void apply_fork(const TaskRecord& record);
   void count(KnownThread& thread) noexcept;
 
   pid_t pid_;
   Follow follow_;
-  bool prompt_;
+  bool report_changes_;
   std::int64_t clock_offset_ns_;
   std::map<int, RecordRing> rings_;  // by CPU
   KnownThreads threads_;

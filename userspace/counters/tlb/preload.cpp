@@ -1,4 +1,4 @@
-// The library's life in its host: load, fork, exit and the two exported calls.
+// What libshimtlb.so does when a program loads it, forks and exits, and its two exported calls.
 #include <fmt/core.h>
 #include <pthread.h>
 
@@ -12,11 +12,11 @@
 #include "base/text.hpp"
 #include "base/text_table.hpp"
 #include "base/units.hpp"
-#include "counters/tlb/host_counters.hpp"
+#include "counters/tlb/own_counters.hpp"
 #include "counters/tlb/report_sink.hpp"
 #include "shimobserve/tlb.h"
-#include "system/pmu/count_text.hpp"
-#include "system/pmu/open_counters.hpp"
+#include "system/pmu/count.hpp"
+#include "system/pmu/counter_plan.hpp"
 
 namespace shim {
 namespace {
@@ -28,7 +28,7 @@ constexpr const char* kTlbEvents =
 struct TlbSession {
   std::mutex mutex;
   ReportSink sink{::secure_getenv("SHIMTLB_OUTPUT")};
-  std::optional<HostCounters> counters;
+  std::optional<OwnCounters> counters;
   std::string why_no_counters;
   pid_t pid = ::getpid();  // differs in a child that was made without the fork handlers
   bool reported = false;
@@ -53,7 +53,7 @@ CounterPlan plan_from_environment() {
                        grouping == "grouped" ? Grouping::grouped : Grouping::separate);
 }
 
-std::string tlb_table(const HostCounters& counters) {
+std::string tlb_table(const OwnCounters& counters) {
   using enum TextTable::Align;
   TextTable table({{"event", left}, {"count"}, {"raw"}, {"running"}, {"time"}, {"mode", left}});
   const std::vector<Count> counts = counters.counts();
@@ -86,11 +86,11 @@ bool write_tlb_report(TlbSession& session, const char* label) {
                                         label != nullptr ? ": " + printable(label) : "", body));
 }
 
-// Runs `body` on this process's session. The host sees neither an exception nor a changed errno.
+// Runs `body` on this process's session. The program sees neither an exception nor a changed errno.
 template <typename Body>
 int with_tlb_session(Body body) noexcept {
   if (tlb_session == nullptr || tlb_session->pid != ::getpid()) return -1;
-  const int hosts_errno = errno;
+  const int saved_errno = errno;
   bool done = false;
   try {
     const std::lock_guard lock(tlb_session->mutex);
@@ -98,22 +98,22 @@ int with_tlb_session(Body body) noexcept {
   } catch (const std::exception&) {
     done = false;
   }
-  errno = hosts_errno;
+  errno = saved_errno;
   return done ? 0 : -1;
 }
 
 void restart_tlb_session_in_child() noexcept {
-  const int hosts_errno = errno;
-  new (&tlb_session->mutex) std::mutex;  // a thread that was left behind may have held it
+  const int saved_errno = errno;
+  new (&tlb_session->mutex) std::mutex;  // another thread of the parent may have held it
   tlb_session->pid = ::getpid();
   tlb_session->reported = false;
   tlb_session->sink.after_fork();
   if (tlb_session->counters) tlb_session->counters->restart_in_child();
-  errno = hosts_errno;
+  errno = saved_errno;
 }
 
-// exit() destroys its thread's objects before it calls the host's handlers, which may close
-// standard error. That is the last chance for a process that holds no copy.
+// exit() destroys its thread's objects before it calls the program's handlers, which may close
+// standard error. So a process that has no copy of standard error yet takes one here.
 struct ExitHerald {
   ~ExitHerald() {
     with_tlb_session([](TlbSession& session) {
@@ -124,7 +124,7 @@ struct ExitHerald {
 };
 
 [[gnu::constructor]] void begin_tlb_session() noexcept {
-  const int hosts_errno = errno;
+  const int saved_errno = errno;
   try {
     tlb_session = new TlbSession;
     thread_local const ExitHerald herald;
@@ -133,7 +133,7 @@ struct ExitHerald {
   } catch (const std::exception& error) {
     if (tlb_session != nullptr) tlb_session->why_no_counters = error.what();
   }
-  errno = hosts_errno;
+  errno = saved_errno;
 }
 
 [[gnu::destructor]] void end_tlb_session() noexcept {

@@ -16,7 +16,8 @@
 namespace shim {
 namespace {
 
-// A closed pipe or a full file must not kill the host, nor a terminal stop it.
+// A closed pipe or a full file must not kill the program (SIGPIPE, SIGXFSZ), nor a terminal stop it
+// (SIGTTOU).
 bool write_without_signals(int fd, std::string_view bytes) {
   sigset_t held;
   sigset_t before;
@@ -47,7 +48,7 @@ std::string with_pid(std::string path) {
 }  // namespace
 
 ReportSink::ReportSink(const char* path) : path_(path != nullptr ? path : "") {
-  // The host may change its directory.
+  // The program may change its directory.
   std::array<char, PATH_MAX> directory{};
   if (!path_.empty() && path_[0] != '/' && ::getcwd(directory.data(), directory.size())) {
     path_ = fmt::format("{}/{}", directory.data(), path_);
@@ -60,7 +61,7 @@ ReportSink::ReportSink(const char* path) : path_(path != nullptr ? path : "") {
 }
 
 void ReportSink::hold_standard_error() noexcept {
-  if (standard_error_.matches(STDERR_FILENO)) kept_.park(STDERR_FILENO, false);
+  if (standard_error_.matches(STDERR_FILENO)) kept_.keep_copy(STDERR_FILENO, false);
 }
 
 void ReportSink::after_fork() noexcept {

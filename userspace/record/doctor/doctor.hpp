@@ -1,11 +1,38 @@
+// shimobserve --doctor: what works on this machine, and the fix for what does not.
 #pragma once
 
-#include "record/doctor/check.hpp"
+#include <cstdint>
+#include <string>
+#include <vector>
 
 namespace shim {
+
+// One line of the doctor's report.
+struct Check {
+  enum class Status : std::uint8_t {
+    ok,
+    note,  // it works, with a limit or a cost
+    no,    // it does not work
+  };
+
+  std::string name;  // scripts look checks up by it
+  Status status = Status::ok;
+  std::string finding;
+  std::string remedy;  // empty if there is nothing to do
+};
+
+struct Diagnosis {
+  std::string kernel;
+  std::string cpu_model;
+  std::string source;  // the route that --source auto takes; empty if none works
+  std::vector<Check> checks;
+};
 
 // Tries each route and the PMU on this machine, for a moment, and changes no setting. It needs no
 // privilege: what it is refused is a finding.
 Diagnosis diagnose();
+
+std::string render_diagnosis(const Diagnosis& diagnosis);
+std::string render_diagnosis_json(const Diagnosis& diagnosis);
 
 }  // namespace shim

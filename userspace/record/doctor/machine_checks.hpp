@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "record/doctor/check.hpp"
+#include "record/doctor/doctor.hpp"
 #include "system/host/topology.hpp"
 #include "system/pmu/self_test.hpp"
 

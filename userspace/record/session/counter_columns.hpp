@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "record/session/options.hpp"
+#include "system/pmu/pinned_counter.hpp"
 #include "system/pmu/sibling_counters.hpp"
-#include "system/pmu/thread_counters.hpp"
 
 namespace shim {
 

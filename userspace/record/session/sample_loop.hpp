@@ -11,8 +11,8 @@
 #include "record/session/sample_queue.hpp"
 #include "record/session/tick_clock.hpp"
 #include "record/tags/spin_hook.hpp"
+#include "system/pmu/pinned_counter.hpp"
 #include "system/pmu/sibling_counters.hpp"
-#include "system/pmu/thread_counters.hpp"
 
 namespace shim {
 

@@ -1,10 +1,11 @@
-// What a counter said, and how far that can be trusted.
+// What a counter read, how far that can be trusted, and how tables show it.
 #pragma once
 
 #include <linux/perf_event.h>
-
 #include <cstdint>
 #include <optional>
+#include <string>
+#include "system/pmu/event.hpp"
 
 namespace shim {
 
@@ -75,5 +76,14 @@ struct Count {
     return *this;
   }
 };
+
+// "1,234", "~1,234" if scaled up from a multiplexed count, "not supported" or "not counted".
+std::string format_scaled(const Event& event, const Count& count);
+
+// "100%", or "49.9%". Rounds down, so that only a whole count shows 100%.
+std::string format_share(const Count& count);
+
+// Why there is no count. Empty if there is one.
+std::string why_no_count(const Event& event, const Count& count);
 
 }  // namespace shim

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "base/text.hpp"
-#include "system/pmu/count_text.hpp"
+#include "system/pmu/count.hpp"
 
 namespace shim {
 

@@ -51,9 +51,9 @@ inline void request_direct_reads([[maybe_unused]] perf_event_attr& attr) noexcep
 #endif
 }
 
-// An event's page. False if it cannot be mapped, which only means that reads use read(2).
-// Map it before the first read(2). That leaves the kernel with a register value that is not
-// sign-extended, and a page made from it is out by 2^pmc_width until the next task switch.
+// Maps an event's perf_event_mmap_page. False if it cannot be mapped, which only means that reads
+// use read(2). Map it before the first read(2). That leaves the kernel with a register value that
+// is not sign-extended, and a page made from it is out by 2^pmc_width until the next task switch.
 inline Mapping map_counter_page(int fd) noexcept { return {fd, sizeof(perf_event_mmap_page)}; }
 
 inline const CounterPage* page_of(const Mapping& mapping) noexcept {
@@ -70,8 +70,8 @@ inline bool offers_direct_reads(const CounterPage& page) noexcept {
 // one who could reorder these loads against its writes.
 inline void page_barrier() noexcept { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
-// The count, with the times as of the page's last update. Their difference is exact all the same,
-// since a counter that is on the PMU gains both alike. False if read(2) must be used instead.
+// The count, with the times as of the page's last update. Their difference is still exact, since
+// both times advance equally while a counter is on the PMU. False if read(2) must be used instead.
 // Only for the thread or CPU that the event counts. Not ordered against nearby instructions.
 template <typename Registers = CpuRegisters>
 [[gnu::always_inline]] inline bool read_direct(const CounterPage& page, Reading& reading,

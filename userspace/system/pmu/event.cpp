@@ -180,7 +180,8 @@ std::optional<Levels> resolve_event(Event& event, std::string_view name, const S
         on_each_kind_of_core({.type = PERF_TYPE_RAW, .config = *raw_code, .on_core = true}, pmus);
   } else {
     for (const SysfsPmu& pmu : pmus) {
-      // Only kinds of core share an event: two other PMUs' counts must not be added up.
+      // An event has several encodings only for a hybrid machine's kinds of core. The counts of any
+      // other two PMUs must not be added up.
       const bool joins = event.encodings.empty() || (pmu.is_core && event.encodings[0].on_core);
       if (joins && pmu.has_event(name)) add_pmu_encoding(event, pmu, name);
     }

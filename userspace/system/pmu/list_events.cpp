@@ -11,7 +11,7 @@
 namespace shim {
 namespace {
 
-// Opening is the only proof: a name encodes even where there is no PMU.
+// Only opening an event shows that it counts: its name can be encoded even where there is no PMU.
 std::string event_line(const std::string& name, const std::string& alias) {
   std::string verdict;
   try {

@@ -37,7 +37,7 @@ bool has_core_pmu() {
 }  // namespace
 
 UniqueFd open_perf_event(const perf_event_attr& attr, pid_t pid, int cpu, int group_fd) noexcept {
-  perf_event_attr copy = attr;  // the kernel writes to one whose size it dislikes
+  perf_event_attr copy = attr;  // on E2BIG the kernel overwrites attr.size
   return UniqueFd(static_cast<int>(
       ::syscall(SYS_perf_event_open, &copy, pid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC)));
 }

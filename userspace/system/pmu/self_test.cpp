@@ -2,12 +2,9 @@
 
 #include <fmt/core.h>
 #include <sched.h>
-
 #include <cerrno>
 #include <cstdlib>
-
 #include "base/units.hpp"
-#include "system/pmu/known_loop.hpp"
 #include "system/pmu/perf_event.hpp"
 #include "system/pmu/pinned_counter.hpp"
 
@@ -44,7 +41,8 @@ PmuSelfTest count_known_loop_once(const Event& instructions) {
   run_known_loop(kInstructions);
   const std::int64_t direct_end = counter.read();
   const std::int64_t kernel_end = counter.read_through_kernel();
-  // Loss is for good, so the last reading speaks for all four.
+  // A pinned counter that has left the PMU never counts again, so only the last reading needs
+  // checking.
   if (kernel_end == kNotCounted) {
     return {.finding = "the counter was taken off the PMU during the test",
             .remedy = "stop other programs that use hardware counters"};
@@ -85,7 +83,7 @@ PmuSelfTest judge_pmu(std::int64_t expected, std::int64_t through_kernel, std::i
 
 PmuSelfTest run_pmu_self_test() {
   const Event instructions = parse_events("instructions:u").front();
-  // A move to another kind of core spoils one try, and says nothing about the PMU.
+  // A migration to another kind of core fails one attempt, and says nothing about the PMU.
   PmuSelfTest result;
   for (int attempt = 0; attempt < 3 && result.verdict != PmuSelfTest::Verdict::good; ++attempt) {
     result = count_known_loop_once(instructions);

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/units.hpp"
-#include "system/pmu/known_loop.hpp"
+#include "system/pmu/self_test.hpp"
 
 namespace shim {
 namespace {

@@ -31,7 +31,8 @@ class SiblingCounters {
     return static_cast<bool>(pairs_[event].core);
   }
 
-  // One running total for each event, or kUnknown. Only on the observer's CPU. The caller fences.
+  // One running total for each event, or kNotCounted. Only on the observer's CPU. The caller orders
+  // this against its other instructions, with instruction_fence().
   void read(std::span<std::int64_t> values) noexcept {
     const bool in_place = ::sched_getcpu() == observer_cpu_;
     for (std::size_t i = 0; i < pairs_.size(); ++i) {

@@ -9,7 +9,6 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "counters/numa/probe.hpp"
-#include "counters/numa/probe_output.hpp"
 
 namespace shim {
 namespace {

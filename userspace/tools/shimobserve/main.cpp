@@ -1,6 +1,5 @@
 #include <cstdio>
 
-#include "record/doctor/diagnosis_report.hpp"
 #include "record/doctor/doctor.hpp"
 #include "system/pmu/event.hpp"
 #include "tools/shimobserve/overhead_command.hpp"

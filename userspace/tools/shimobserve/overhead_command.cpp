@@ -11,7 +11,7 @@
 #include "base/cli/status_line.hpp"
 #include "formats/shim/shim_writer.hpp"
 #include "formats/writer.hpp"
-#include "record/overhead/overhead_report.hpp"
+#include "record/overhead/overhead.hpp"
 #include "record/session/session.hpp"
 #include "system/host/affinity.hpp"
 #include "tools/shimobserve/stages.hpp"

@@ -14,7 +14,7 @@
 #include "system/host/command.hpp"
 #include "system/host/process_watch.hpp"
 #include "system/host/stop_signals.hpp"
-#include "system/pmu/count_text.hpp"
+#include "system/pmu/count.hpp"
 #include "tools/shimstat/options.hpp"
 
 namespace shim {
@@ -100,7 +100,7 @@ class StatRun {
         print(counters.end_interval());
         while (next_interval_ns_ <= now_ns) next_interval_ns_ += options_.interval_ns;
       }
-      counters.keep_up();
+      counters.follow_threads();
       const std::int64_t wake_ns = std::min({deadline_ns, next_interval_ns_, now_ns + kKeepUpNs});
       if (doze(counters, target, wake_ns - monotonic_ns())) return;
     }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "counters/stat/stat_output.hpp"
+#include "counters/stat/stat_report.hpp"
 #include "system/pmu/event.hpp"
 
 namespace shim {

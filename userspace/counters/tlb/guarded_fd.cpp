@@ -1,4 +1,4 @@
-#include "counters/tlb/parked_fd.hpp"
+#include "counters/tlb/guarded_fd.hpp"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -12,8 +12,9 @@
 namespace shim {
 namespace {
 
-// Beyond the host's soft limit, a descriptor takes none of its allowance, and loops that close
-// every number stop short of it. With a large limit, that would make the table costly to fork.
+// A descriptor numbered above the soft RLIMIT_NOFILE takes none of the program's own, and loops
+// that close every number stop short of it. Under a large limit a lower number is used, since fork
+// would have to copy a large descriptor table.
 int copy_out_of_the_way(int fd) noexcept {
   constexpr rlim_t kUsualLimit = 1024;
   rlimit limit{};
@@ -39,7 +40,7 @@ bool FileIdentity::matches(int fd) const noexcept {
   return perf_id == 0 || (::ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0 && id == perf_id);
 }
 
-bool ParkedFd::park(int fd, bool is_perf_event) noexcept {
+bool GuardedFd::keep_copy(int fd, bool is_perf_event) noexcept {
   close();
   struct stat status {};
   if (::fstat(fd, &status) != 0) return false;
@@ -49,7 +50,7 @@ bool ParkedFd::park(int fd, bool is_perf_event) noexcept {
   return fd_ >= 0;
 }
 
-void ParkedFd::close() noexcept {
+void GuardedFd::close() noexcept {
   if (get() >= 0) ::close(fd_);
   fd_ = -1;
 }

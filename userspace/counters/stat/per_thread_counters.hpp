@@ -7,19 +7,19 @@
 #include <unordered_map>
 #include <vector>
 
-#include "counters/stat/family.hpp"
+#include "counters/stat/attach.hpp"
 #include "counters/stat/stat_report.hpp"
 
 namespace shim {
 
-// A second set of counters, one for each thread. A family's counters give only its sum: the
-// kernel's records of a member's share at its exit are missing in many versions.
-class ThreadRows {
+// A second set of counters, opened on each thread alone. Inherited counters give only a sum: many
+// kernels omit the PERF_RECORD_READ that should give a thread's share at its exit.
+class PerThreadCounters {
  public:
-  ThreadRows(const CounterPlan& plan, const KnownThreads& threads)
+  PerThreadCounters(const CounterPlan& plan, const KnownThreads& threads)
       : plan_(plan), threads_(threads) {}
 
-  // A thread that has gone, or that there is no descriptor for, gets no row.
+  // A thread that has exited, or that there is no descriptor for, gets no row.
   void add(pid_t tid, bool late, bool start_at_exec = false);
   // Takes an exited thread's last reading, and frees its descriptors.
   void retire(pid_t tid);
@@ -37,7 +37,7 @@ class ThreadRows {
     Readings first;
     Readings reported;
     Readings latest;
-    bool finished = false;  // it has exited, and an advance() has told of its end
+    bool finished = false;  // it has exited, and advance() has returned its last row
   };
 
   void refresh(Entry& entry);

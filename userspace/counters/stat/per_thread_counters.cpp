@@ -1,11 +1,11 @@
-#include "counters/stat/thread_rows.hpp"
+#include "counters/stat/per_thread_counters.hpp"
 
 #include <algorithm>
 #include <utility>
 
 namespace shim {
 
-void ThreadRows::add(pid_t tid, bool late, bool start_at_exec) {
+void PerThreadCounters::add(pid_t tid, bool late, bool start_at_exec) {
   if (living_.contains(tid)) return;
   Entry entry{{.tid = tid, .late = late}, std::vector<UniqueFd>(plan_.slots.size())};
   if (!open_counters(plan_, tid, {.start_at_exec = start_at_exec}, entry.counters)) return;
@@ -13,13 +13,13 @@ void ThreadRows::add(pid_t tid, bool late, bool start_at_exec) {
   entries_.push_back(std::move(entry));
 }
 
-void ThreadRows::refresh(Entry& entry) {
+void PerThreadCounters::refresh(Entry& entry) {
   entry.latest = read_counters(entry.counters);
   const auto known = threads_.find(entry.row.tid);
   if (known != threads_.end()) entry.row.name = known->second.name;
 }
 
-void ThreadRows::retire(pid_t tid) {
+void PerThreadCounters::retire(pid_t tid) {
   const auto living = living_.extract(tid);
   if (!living) return;
   Entry& entry = entries_[living.mapped()];
@@ -27,11 +27,11 @@ void ThreadRows::retire(pid_t tid) {
   entry.counters.clear();
 }
 
-void ThreadRows::start() {
+void PerThreadCounters::start() {
   for (Entry& entry : entries_) entry.first = entry.reported = read_counters(entry.counters);
 }
 
-std::vector<ThreadCounts> ThreadRows::advance() {
+std::vector<ThreadCounts> PerThreadCounters::advance() {
   std::vector<ThreadCounts> rows;
   for (Entry& entry : entries_) {
     if (entry.finished) continue;
@@ -43,7 +43,7 @@ std::vector<ThreadCounts> ThreadRows::advance() {
   return rows;
 }
 
-std::vector<ThreadCounts> ThreadRows::totals() const {
+std::vector<ThreadCounts> PerThreadCounters::totals() const {
   std::vector<ThreadCounts> rows;
   rows.reserve(entries_.size());
   for (const Entry& entry : entries_) {

@@ -7,17 +7,17 @@
 #include <vector>
 
 #include "base/unique_fd.hpp"
-#include "counters/tlb/parked_fd.hpp"
+#include "counters/tlb/guarded_fd.hpp"
 #include "system/pmu/counter_plan.hpp"
 
 namespace shim {
 
 // Counts every thread of the process that we are loaded into, but not its children.
-class HostCounters {
+class OwnCounters {
  public:
-  explicit HostCounters(CounterPlan plan);
+  explicit OwnCounters(CounterPlan plan);
 
-  // In a forked child: lets go of the parent's counters and starts its own. Does not allocate.
+  // In a forked child: closes the parent's counters and starts its own. Does not allocate.
   void restart_in_child() noexcept;
   void start_from_zero() noexcept;
 
@@ -28,19 +28,20 @@ class HostCounters {
   [[nodiscard]] std::string problem() const;
 
  private:
-  // The counters of a thread that was there before us, which its later threads add to.
-  struct Family {
-    explicit Family(std::size_t slots) : fds(slots), zero(slots) {}
-    std::vector<ParkedFd> fds;
+  // Counters on a thread that existed when the library was loaded. The threads that it creates
+  // later inherit them.
+  struct RootCounters {
+    explicit RootCounters(std::size_t slots) : fds(slots), zero(slots) {}
+    std::vector<GuardedFd> fds;
     std::vector<Reading> zero;
   };
 
-  bool open_family(Family& family, pid_t tid) noexcept;
+  bool open_on(RootCounters& root, pid_t tid) noexcept;
 
   CounterPlan plan_;
-  std::vector<UniqueFd> unparked_;
-  std::deque<Family> families_;
-  std::size_t families_in_use_ = 0;
+  std::vector<UniqueFd> just_opened_;
+  std::deque<RootCounters> roots_;
+  std::size_t roots_in_use_ = 0;
   int open_error_ = 0;
 };
 

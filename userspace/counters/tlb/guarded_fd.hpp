@@ -16,17 +16,18 @@ struct FileIdentity {
   [[nodiscard]] bool matches(int fd) const noexcept;
 };
 
-// A descriptor of ours in a host that knows nothing of it. It is kept at a number that the host is
-// unlikely to want, and is checked before each use, since the host may close or reuse any number.
-class ParkedFd {
+// A descriptor of ours in a program that knows nothing of it. It is kept at a number that the
+// program is unlikely to want, and is checked before each use, since the program may close or reuse
+// any number.
+class GuardedFd {
  public:
-  ParkedFd() = default;
-  ParkedFd(const ParkedFd&) = delete;
-  ParkedFd& operator=(const ParkedFd&) = delete;
-  ~ParkedFd() { close(); }
+  GuardedFd() = default;
+  GuardedFd(const GuardedFd&) = delete;
+  GuardedFd& operator=(const GuardedFd&) = delete;
+  ~GuardedFd() { close(); }
 
   // Keeps a close-on-exec copy of `fd`. False, with errno set, if it cannot.
-  bool park(int fd, bool is_perf_event) noexcept;
+  bool keep_copy(int fd, bool is_perf_event) noexcept;
   // -1 unless it is still ours.
   [[nodiscard]] int get() const noexcept { return identity_.matches(fd_) ? fd_ : -1; }
   void close() noexcept;
