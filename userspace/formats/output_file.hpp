@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -30,6 +31,8 @@ class OutputFile {
   // Replaces the file PATH + suffix in one step. Does nothing beside a device or a pipe.
   void write_beside(std::string_view suffix, std::string_view contents) const;
 
+  // If so, the names that are written must be printable().
+  [[nodiscard]] bool is_terminal() const noexcept { return ::isatty(fd_.get()) != 0; }
   [[nodiscard]] bool failed() const noexcept { return failed_; }
   [[nodiscard]] std::int64_t bytes_written() const noexcept { return bytes_written_; }
 

@@ -51,6 +51,20 @@ std::optional<int> count_flag(const CommandLine& line, const std::string& flag, 
                   fmt::format("give {} or more", least));
 }
 
+std::vector<std::int32_t> ids_flag(const CommandLine& line, const std::string& flag) {
+  std::vector<std::int32_t> ids;
+  for (const std::string& list : line.values(flag)) {
+    for (const std::string_view word : split(list, ',')) {
+      const auto id = parse_integer<std::int32_t>(trim(word));
+      if (!id || *id <= 0) {
+        throw bad_value(flag, word, "is not an id", "give numbers, such as 812 or 812,815");
+      }
+      ids.push_back(*id);
+    }
+  }
+  return ids;
+}
+
 std::optional<pid_t> target_pid(const CommandLine& line) {
   if (!line.operands().empty()) {
     throw usage_error(fmt::format("'{}' belongs to no flag", printable(line.operands().front())),

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/cli/command_line.hpp"
 #include "base/error.hpp"
@@ -29,6 +30,9 @@ std::optional<std::uint64_t> size_flag(
     std::uint64_t most_bytes = std::numeric_limits<std::uint64_t>::max());
 
 std::optional<int> count_flag(const CommandLine& line, const std::string& flag, int least = 1);
+
+// Pids or tids, separated by commas. The flag may be repeated.
+std::vector<std::int32_t> ids_flag(const CommandLine& line, const std::string& flag);
 
 // --pid, of a tool that takes that or -- COMMAND, and no operands.
 std::optional<pid_t> target_pid(const CommandLine& line);

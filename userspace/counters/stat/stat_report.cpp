@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <optional>
 #include "base/clock.hpp"
+
+#include "base/text.hpp"
 #include "base/text_table.hpp"
 #include "base/units.hpp"
 #include "formats/csv/csv_text.hpp"
@@ -109,12 +111,15 @@ std::string count_csv_rows(const StatReport& report, std::string_view whose,
   return text;
 }
 
-std::string report_as_csv(const StatReport& report, std::span<const Event> events) {
+std::string report_as_csv(const StatReport& report, std::span<const Event> events,
+                          bool for_terminal) {
   std::string text;
   for (const ThreadCounts& row : report.per_thread) {
-    const std::string whose = row.tid == 0 ? "unassigned,,,,"
-                                           : fmt::format("thread,1,{},{},{:d}", row.tid,
-                                                         name_to_field(row.name), row.late);
+    const std::string name = name_to_field(row.name);
+    const std::string whose = row.tid == 0
+                                  ? "unassigned,,,,"
+                                  : fmt::format("thread,1,{},{},{:d}", row.tid,
+                                                for_terminal ? printable(name) : name, row.late);
     text += count_csv_rows(report, whose, events, row.counts);
   }
   return text +
@@ -139,7 +144,7 @@ std::string report_as_json(const StatReport& report, std::span<const Event> even
     add_counts(thread, events, row.counts);
     object["per_thread"].push_back(std::move(thread));
   }
-  return object.dump() + "\n";
+  return object.dump(-1, ' ', true) + "\n";
 }
 
 }  // namespace
@@ -180,11 +185,12 @@ std::string derive_rate(std::size_t event, std::span<const Event> events,
 }
 
 std::string format_report(const StatReport& report, std::span<const Event> events,
-                          StatFormat format, bool is_first) {
+                          StatFormat format, bool is_first, bool for_terminal) {
   constexpr const char* kHeader =
       "span,offset_ns,duration_ns,scope,threads,tid,comm,late,event,count,raw,running,mode\n";
   if (format == StatFormat::json) return report_as_json(report, events);
-  if (format == StatFormat::csv) return (is_first ? kHeader : "") + report_as_csv(report, events);
+  if (format == StatFormat::csv)
+    return (is_first ? kHeader : "") + report_as_csv(report, events, for_terminal);
   return (is_first ? "" : "\n") + report_as_table(report, events);
 }
 

@@ -39,6 +39,6 @@ enum class StatFormat : std::uint8_t { table, csv, json };
 
 // `is_first` if nothing has been printed yet. See docs/shimstat.md for the formats.
 std::string format_report(const StatReport& report, std::span<const Event> events,
-                          StatFormat format, bool is_first);
+                          StatFormat format, bool is_first, bool for_terminal = false);
 
 }  // namespace shim

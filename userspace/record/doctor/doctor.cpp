@@ -100,7 +100,7 @@ std::string render_diagnosis_json(const Diagnosis& diagnosis) {
                                         {"can_record", !diagnosis.source.empty()},
                                         {"source", text_or_null(diagnosis.source)},
                                         {"checks", checks}};
-  return whole.dump(2) + "\n";
+  return whole.dump(2, ' ', true) + "\n";
 }
 
 }  // namespace shim

@@ -10,8 +10,8 @@
 namespace shim {
 namespace {
 
-// Deals lines out in turn, so that a short table leaves its share to the others.
-std::vector<std::size_t> deal_rows(const std::vector<Table>& tables, std::size_t lines) {
+// How many rows each table gets. They take turns, so a short table leaves its lines to the others.
+std::vector<std::size_t> share_lines(const std::vector<Table>& tables, std::size_t lines) {
   constexpr std::size_t kFraming = 4;  // a blank line, the title, the headings and "and N more"
   std::vector<std::size_t> rows(tables.size(), 0);
   for (bool dealt = true; dealt;) {
@@ -36,8 +36,9 @@ std::vector<std::string> lines_of(const std::string& text) {
   return lines;
 }
 
-// Columns go from the right, whole, since half a number is a wrong one. Counters were asked for,
-// so they go only after every other column but the leading ones.
+// Hides a whole column, since a clipped number is a wrong one. It takes the rightmost that is
+// neither one of the first four nor a counter, which the user asked for; or else simply the
+// rightmost.
 void hide_one_column(Table& table, const std::vector<std::size_t>& shown) {
   constexpr std::size_t kLeading = 4;
   std::size_t victim = shown.back();
@@ -60,17 +61,16 @@ std::vector<std::string> render_to_fit(Table table, std::size_t rows, std::size_
 
 }  // namespace
 
-std::vector<std::string> render_frame(const std::string& heading, const Summary& summary,
-                                      ScreenSize size) {
+std::vector<std::string> render_frame(const std::vector<std::string>& heading,
+                                      const Summary& summary, ScreenSize size) {
   // Terminals differ in where the cursor is once the last column is written.
   const std::size_t columns = size.columns - 1;
-  std::vector<std::string> lines = {printable(heading)};
-  for (const std::string& doubt : describe_doubts(summary.health())) {
-    lines.push_back(printable(doubt));
-  }
+  std::vector<std::string> lines = heading;
+  for (std::string& doubt : describe_doubts(summary.health())) lines.push_back(std::move(doubt));
+  for (std::string& line : lines) line = printable(line);
 
   const std::vector<Table> tables = main_tables(summary, size.lines);
-  const auto rows = deal_rows(tables, size.lines - std::min(size.lines, lines.size()));
+  const auto rows = share_lines(tables, size.lines - std::min(size.lines, lines.size()));
   for (std::size_t i = 0; i < tables.size(); ++i) {
     if (rows[i] == 0) continue;
     lines.emplace_back();

@@ -10,7 +10,7 @@ namespace shim {
 
 // One screenful of printable lines: the heading, any loss or doubt, and the tables by CPU, task,
 // syscall and tag, with as many of their rows and columns as there is room for.
-std::vector<std::string> render_frame(const std::string& heading, const Summary& summary,
-                                      ScreenSize size);
+std::vector<std::string> render_frame(const std::vector<std::string>& heading,
+                                      const Summary& summary, ScreenSize size);
 
 }  // namespace shim

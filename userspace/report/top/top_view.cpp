@@ -19,11 +19,38 @@ namespace {
 // For output that is not a terminal.
 constexpr ScreenSize kPageSize{.columns = 200, .lines = 60};
 
+// An analysis that has met more tasks than this is replaced, so that memory stays bounded.
+constexpr std::size_t kMostTasksKept = 100'000;
+
+// "Only pid 812 and descendants, nginx", or nothing.
+std::string describe_filter(const Filter& filter, const RecordedTarget& target) {
+  std::vector<std::string> parts;
+  if (filter.target_only) {
+    parts.push_back(target.cgroup.empty() ? fmt::format("pid {} and descendants", target.pid)
+                                          : target.cgroup);
+  }
+  for (const std::int32_t tid : filter.tids) parts.push_back(fmt::format("tid {}", tid));
+  parts.insert(parts.end(), filter.comms.begin(), filter.comms.end());
+  parts.insert(parts.end(), filter.names.begin(), filter.names.end());
+  return parts.empty() ? "" : "Only " + join(parts, ", ");
+}
+
 }  // namespace
+
+template <typename Analysis, typename... Arguments>
+std::unique_ptr<Analysis> TopView::begin_analysis(Arguments&&... arguments) const {
+  auto analysis = std::make_unique<Analysis>(filter_, std::forward<Arguments>(arguments)...);
+  analysis->begin(info_, *names_);
+  tasks_.introduce_to(*analysis);
+  return analysis;
+}
 
 void TopView::begin(const RecordingInfo& info, const NameTable& names) {
   info_ = info;
   names_ = &names;
+  const bool has_filter = !filter_.empty();
+  filter_.target_only = info.has_tasks && !info.target.empty();
+  if (has_filter) filter_check_ = begin_analysis<FilterCheck>();
   start_interval(info.start_ns);
   if (!Terminal::available()) return;
   terminal_.emplace();
@@ -32,17 +59,24 @@ void TopView::begin(const RecordingInfo& info, const NameTable& names) {
 
 void TopView::write(const Row& row) {
   filling_->write(row);
-  if (row.tid > 0) last_tasks_[row.cpu] = {row.pid, row.tid, row.comm};
+  tasks_.note(row);
+  if (filter_check_) filter_check_->write(row);
+}
+
+void TopView::add(const SideEntry& entry) {
+  filling_->add(entry);
+  if (const auto* task = std::get_if<TaskEntry>(&entry)) tasks_.add(*task);
+  if (filter_check_) filter_check_->add(entry);
 }
 
 void TopView::advance(std::int64_t now_ns) {
   bool fresh = false;
-  if (cut_at_ns_ != kUnknown) {
-    end_interval(cut_at_ns_);
+  if (flushed_at_ns_ != kUnknown) {
+    end_interval(flushed_at_ns_);
     fresh = !paused_;
   } else if (now_ns - filling_from_ns_ >= kSecond) {
     live_->cut();  // so that a long row counts where it happened
-    cut_at_ns_ = now_ns;
+    flushed_at_ns_ = now_ns;
   }
 
   if (!terminal_) {
@@ -74,23 +108,30 @@ void TopView::finish(const RecordingInfo& info) {
   ScreenSize size = Terminal::size();
   size.lines = std::max<std::size_t>(size.lines, 3) - 2;
   print_frame(size);
-  // These were given on the screen that has just gone.
+  // These warnings were printed on the alternate screen, which is gone now.
   for (std::size_t i = early_warnings; i < info.warnings.size(); ++i) warn(info.warnings[i]);
 }
 
-void TopView::start_interval(std::int64_t now_ns) {
-  filling_ = std::make_unique<Summary>();
-  filling_->begin(info_, *names_);
-  for (const auto& [cpu, task] : last_tasks_.all()) {
-    filling_->introduce(
-        {.pid = task.pid, .tid = task.tid, .comm = task.comm, .state = State::running});
+void TopView::check_filter() {
+  if (!filter_check_) return;
+  unmatched_ = filter_check_->complaints();
+  if (unmatched_.empty()) {
+    filter_check_.reset();
+  } else if (filter_check_->tasks().size() > kMostTasksKept) {
+    filter_check_ = begin_analysis<FilterCheck>();
   }
+}
+
+void TopView::start_interval(std::int64_t now_ns) {
+  filling_ = begin_analysis<Summary>();
   filling_from_ns_ = now_ns;
-  cut_at_ns_ = kUnknown;
+  flushed_at_ns_ = kUnknown;
 }
 
 void TopView::end_interval(std::int64_t now_ns) {
   filling_->finish(info_);
+  check_filter();
+  tasks_.forget_ended();
   lost_in_rows_ += filling_->health().lost_in_rows;
   if (!paused_ || !shown_.summary) shown_ = {std::move(filling_), filling_from_ns_, now_ns};
   start_interval(now_ns);
@@ -116,8 +157,11 @@ std::vector<std::string> TopView::frame(ScreenSize size) const {
                               static_cast<double>(shown_.to_ns - info_.start_ns) / kSecond));
   parts.push_back(fmt::format("CPU {}, {}, {}", format_cpu_list(info_.cpus),
                               info_.mode == Mode::trace ? "trace" : "sample", info_.source));
-  if (terminal_) parts.emplace_back(paused_ ? "PAUSED, space goes on" : "q quits, space pauses");
-  return render_frame(join(parts, " | "), *shown_.summary, size);
+  if (terminal_) parts.emplace_back(paused_ ? "PAUSED, space resumes" : "q quits, space pauses");
+  std::vector<std::string> heading = {join(parts, " | ")};
+  if (!filter_.empty()) heading.push_back(describe_filter(filter_, info_.target));
+  heading.insert(heading.end(), unmatched_.begin(), unmatched_.end());
+  return render_frame(heading, *shown_.summary, size);
 }
 
 void TopView::print_frame(ScreenSize size) const {

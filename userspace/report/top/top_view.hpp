@@ -4,9 +4,11 @@
 #include <memory>
 #include <optional>
 
+#include "analysis/filter_check.hpp"
 #include "analysis/summary.hpp"
 #include "model/live_view.hpp"
 #include "model/row_sink.hpp"
+#include "report/top/live_tasks.hpp"
 #include "report/top/terminal.hpp"
 
 namespace shim {
@@ -15,11 +17,14 @@ namespace shim {
 // replaces the one before, and the last stays behind; elsewhere they follow each other.
 class TopView final : public RowSink {
  public:
-  // `stop` ends the recording.
-  TopView(LiveView& live, std::function<void()> stop) : live_(&live), stop_(std::move(stop)) {}
+  // It shows the rows of the recording's target, if there is one, that pass `filter`. `stop` ends
+  // the recording.
+  TopView(LiveView& live, Filter filter, std::function<void()> stop)
+      : live_(&live), filter_(std::move(filter)), stop_(std::move(stop)) {}
 
   void begin(const RecordingInfo& info, const NameTable& names) override;
   void write(const Row& row) override;
+  void add(const SideEntry& entry) override;
   void advance(std::int64_t now_ns) override;
   void finish(const RecordingInfo& info) override;
 
@@ -30,6 +35,9 @@ class TopView final : public RowSink {
     std::int64_t to_ns = 0;
   };
 
+  template <typename Analysis, typename... Arguments>
+  std::unique_ptr<Analysis> begin_analysis(Arguments&&... arguments) const;
+  void check_filter();
   void start_interval(std::int64_t now_ns);
   void end_interval(std::int64_t now_ns);
   // True if the screen needs drawing again.
@@ -38,6 +46,7 @@ class TopView final : public RowSink {
   void print_frame(ScreenSize size) const;
 
   LiveView* live_;
+  Filter filter_;
   std::function<void()> stop_;
   RecordingInfo info_;
   const NameTable* names_ = nullptr;
@@ -45,9 +54,11 @@ class TopView final : public RowSink {
   ScreenSize drawn_size_;
 
   std::unique_ptr<Summary> filling_;
-  PerCpu<Task> last_tasks_;
+  LiveTasks tasks_;
+  std::unique_ptr<FilterCheck> filter_check_;  // until the filter has matched
+  std::vector<std::string> unmatched_;
   std::int64_t filling_from_ns_ = 0;
-  std::int64_t cut_at_ns_ = kUnknown;
+  std::int64_t flushed_at_ns_ = kUnknown;
   Interval shown_;
   bool paused_ = false;
   std::int64_t lost_in_rows_ = 0;  // events, since the start

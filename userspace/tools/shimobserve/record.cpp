@@ -19,7 +19,7 @@ int record_with_top(RecordRequest& request) {
   const std::unique_ptr<RowSink> file = request.output ? open_writer(*request.output) : nullptr;
   const Stages stages(request, lifetime, {say, warn});
   Session session(request.options, {say, warn});
-  TopView view(session, [&] { lifetime.stop(); });
+  TopView view(session, request.top_filter, [&] { lifetime.stop(); });
   std::optional<Tee> both;
   session.run(stages.in_order(), file ? static_cast<RowSink&>(both.emplace(*file, view)) : view);
   return lifetime.finish();

@@ -133,6 +133,12 @@ RecordRequest parse_request(const CommandLine& line) {
   if (request.top && request.output == "-") {
     throw usage_error("--top draws on standard output", "give -o a file");
   }
+  request.top_filter = {
+      .tids = ids_flag(line, "tid"), .comms = line.values("comm"), .names = line.values("name")};
+  if (!request.top && !request.top_filter.empty()) {
+    throw usage_error("--tid, --comm and --name need --top",
+                      "a recording holds every task; give them to shimreport");
+  }
   request.application = parse_application_flags(line, options);
   refuse_together(line, "top", "trigger");
   parse_target(line, request);

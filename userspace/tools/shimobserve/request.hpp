@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/filter.hpp"
 #include "base/cli/command_line.hpp"
 #include "record/session/options.hpp"
 #include "tools/shimobserve/application_flags.hpp"
@@ -19,6 +20,7 @@ struct RecordRequest {
   std::optional<std::string> output;
   std::optional<std::int64_t> duration_ns;
   bool top = false;
+  Filter top_filter;
   std::optional<pid_t> pid;
   std::vector<std::string> command;
   CpuList command_cpus;  // empty if it is not pinned

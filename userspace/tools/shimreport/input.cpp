@@ -19,20 +19,6 @@
 namespace shim {
 namespace {
 
-std::vector<std::int32_t> ids_of(const CommandLine& line, const std::string& flag) {
-  std::vector<std::int32_t> ids;
-  for (const std::string& list : line.values(flag)) {
-    for (const std::string_view word : split(list, ',')) {
-      const auto id = parse_integer<std::int32_t>(trim(word));
-      if (!id || *id <= 0) {
-        throw bad_value(flag, word, "is not an id", "give numbers, such as 812 or 812,815");
-      }
-      ids.push_back(*id);
-    }
-  }
-  return ids;
-}
-
 // A cgroup may be given by its folder, as to shimobserve.
 std::string without_mount_point(const std::string& cgroup) {
   for (const std::string_view mount :
@@ -77,8 +63,8 @@ WindowRequest window_of(const CommandLine& line) { return WindowRequest(line); }
 
 Filter filter_of(const CommandLine& line) {
   Filter filter{{},
-                ids_of(line, "pid"),
-                ids_of(line, "tid"),
+                ids_flag(line, "pid"),
+                ids_flag(line, "tid"),
                 line.values("comm"),
                 line.values("name"),
                 line.values("cgroup")};

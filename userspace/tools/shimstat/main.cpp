@@ -130,8 +130,9 @@ class StatRun {
   }
 
   void print(const StatReport& report) {
-    output_.append(format_report(report, plan_.events, options_.format, !printed_),
-                   [](std::string_view written) { return written.rfind('\n') + 1; });
+    output_.append(
+        format_report(report, plan_.events, options_.format, !printed_, output_.is_terminal()),
+        [](std::string_view written) { return written.rfind('\n') + 1; });
     printed_ = true;
   }
 
