@@ -58,16 +58,16 @@ def only_tags(tmp_path_factory):
 
 @needs_root
 def test_unobserved_it_makes_no_syscall_reads_no_clock_and_loads_little(only_tags):
-    # A network namespace hides it from the doorbell of any observer that happens to run.
+    # A network namespace hides it from the socket of any observer that happens to run.
     with subprocess.Popen(["unshare", "--net", only_tags], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         with open(f"/proc/{process.pid}/maps") as file:
             maps = file.read()
-        beacon = f"/proc/{process.pid}/map_files/30000-40000"
-        as_other = subprocess.run(["setpriv", "--reuid=65534", "head", "-c1", beacon],
+        marker = f"/proc/{process.pid}/map_files/30000-40000"
+        as_other = subprocess.run(["setpriv", "--reuid=65534", "head", "-c1", marker],
                                   capture_output=True, check=False)
-        assert os.stat(beacon).st_mode & 0o777 == 0o600
+        assert os.stat(marker).st_mode & 0o777 == 0o600
     assert process.returncode == 0
     assert "libshimobserve" in maps and "libbpf" not in maps and "libpfm" not in maps
     assert as_other.returncode != 0 and not as_other.stdout

@@ -27,15 +27,15 @@ await() {
 # shellcheck disable=SC2086  # it is one word or none
 observe stamped --cpu all --events page-faults ${IN_GUEST:+--app-counters=done} -o stamped.csv -- \
   tagged_service 300 50 0
-observe polled --cpu 1 -o polled.csv -- tagged_service 500 100 0 50
-observe sampled --cpu 1 --mode sample -o sampled.csv -- tagged_service 500 100 0 50
-observe hurried --cpu 1 --signals sched -o hurried.csv -- tagged_loop 30000 200 1000 2000
+observe polled --cpu 1 --tags poll -o polled.csv -- tagged_service 500 100 0 50
+observe sampled --cpu 1 --tags poll --mode sample -o sampled.csv -- tagged_service 500 100 0 50
+observe hurried --cpu 1 --tags poll --signals sched -o hurried.csv -- tagged_loop 30000 200 1000 2000
 observe family --cpu all -o family.csv -- tagged_family "${FAMILY_THREADS:-2000}" 0 1
 observe scribbled --cpu 1 -o scribbled.csv -- tagged_scribbler 300
 observe late --cpu 1 --signals sched -o late.csv -- tagged_stall late
 observe announced --cpu 1 --signals sched --app-counters late -o announced.csv -- tagged_stall late
 
-# In namespaces of its own, as in a container, it cannot ring the doorbell.
+# In namespaces of its own, as in a container, it cannot reach the observer's socket.
 observe contained --cpu 1 --tags stamp -o contained.csv -- \
   unshare --net --pid --fork tagged_service 200 50 0 600
 

@@ -27,7 +27,8 @@ void scribble(abi::Memory& memory, std::mt19937_64& random) {
   if (random() % 64 == 0) fill(memory.header);
   // Its own thread, its parent's, and stamps that pass the check and chain in circles.
   slot.tid = random() % 2 == 0 ? gettid() : getppid();
-  abi::Stamp& stamp = memory.rings[index % abi::kRings].stamps[slot.last_stamp % abi::kRingStamps];
+  abi::Stamp& stamp =
+      memory.stamp_logs[index % abi::kStampLogs].stamps[slot.last_stamp % abi::kLogStamps];
   fill(stamp);
   stamp.tid = slot.tid;
   stamp.call = abi::calls_of(slot.line.state);
@@ -46,8 +47,8 @@ int main(int argc, char** argv) {
   sleep_ns(50'000'000);
 
   char path[64];
-  std::snprintf(path, sizeof path, "/proc/self/map_files/%zx-%zx", abi::kBeaconAddresses[0],
-                abi::kBeaconAddresses[0] + abi::kBeaconBytes);
+  std::snprintf(path, sizeof path, "/proc/self/map_files/%zx-%zx", abi::kMarkerAddresses[0],
+                abi::kMarkerAddresses[0] + abi::kMarkerBytes);
   const int file = static_cast<int>(MUST(open(path, O_RDWR)));
   std::mt19937_64 random(2015);
   for (const long end_ns = now_ns() + number(argv[1]) * 1'000'000; now_ns() < end_ns;) {

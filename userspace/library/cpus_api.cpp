@@ -2,16 +2,15 @@
 
 #include "base/error.hpp"
 #include "library/c_boundary.hpp"
-#include "library/harvest/checkpoint.hpp"
 #include "library/harvest/cpu_words.hpp"
-#include "library/harvest/gate_settings.hpp"
+#include "library/harvest/gate.hpp"
 
 struct shim_cpus : shim::CpuWords {
   using CpuWords::CpuWords;
 };
 
-struct shim_gate : shim::Checkpoint {
-  using Checkpoint::Checkpoint;
+struct shim_gate : shim::Gate {
+  using Gate::Gate;
 };
 
 shim_cpus* shim_cpus_open(const char* source, unsigned flags) {
@@ -41,7 +40,8 @@ shim_gate* shim_gate_open(const shim_cpus* cpus, int paired_cpu, shim_gate_polic
                           std::int64_t budget_ns, std::int32_t service_pid) {
   return shim::at_c_boundary<shim_gate*>(nullptr, [&] {
     if (cpus == nullptr) throw shim::Error("the gate has no CPUs", "call shim_cpus_open first");
-    const auto settings = shim::settle({paired_cpu, policy, budget_ns, service_pid}, *cpus);
+    const auto settings =
+        shim::resolve_settings({paired_cpu, policy, budget_ns, service_pid}, *cpus);
     return new shim_gate(cpus->of(settings.paired_cpu).task, settings);
   });
 }

@@ -9,9 +9,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "library/c_boundary.hpp"
 #include "library/tag_sharing.hpp"
-#include "system/host/host_info.hpp"
 
 namespace shim {
 namespace {
@@ -22,7 +20,7 @@ tag_abi::Text to_text(std::string_view name) {
   return text;
 }
 
-void hold_for_life(pthread_mutex_t& life) {
+void lock_robust_mutex(pthread_mutex_t& life) {
   pthread_mutexattr_t attributes;
   ::pthread_mutexattr_init(&attributes);
   ::pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
@@ -61,7 +59,6 @@ std::int64_t TagRegistry::kernel_time_ns() const noexcept {
 tag_abi::Memory* TagRegistry::make_memory() noexcept {
   const Section section(mutex_);
   if (memory_ != nullptr || has_failed_) return memory_;
-  clock_offset_ns_ = at_c_boundary(std::int64_t{0}, [] { return time_namespace_offset_ns(); });
   memory_ = share_tag_memory(clock_offset_ns_,
                              [this](tag_abi::Memory& memory) { publish_additions(memory); });
   has_failed_ = memory_ == nullptr;
@@ -90,7 +87,7 @@ tag_abi::Slot* TagRegistry::take_slot() noexcept {
   }
   const std::uint32_t index = free_count_ > 0 ? free_slots_[--free_count_] : used;
   tag_abi::Slot& slot = shared->slots[index];
-  hold_for_life(slot.life);
+  lock_robust_mutex(slot.life);
   tag_abi::store(slot.tid, ::gettid());
   // The first call finds out whether anybody wants stamps.
   tag_abi::store(slot.line.divert, tag_abi::kDiverted);

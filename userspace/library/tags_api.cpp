@@ -8,9 +8,9 @@
 namespace shim {
 namespace {
 
-// Where a thread's calls go until it has a slot: they are all diverted, so none writes here.
+// shim_tag_self_v1 of a thread that has no slot yet. Every call is diverted, so none writes here.
 constinit shim_tag_slot_v1 no_slot_yet{.divert = tag_abi::kDiverted};
-// Where they go if it cannot have one.
+// shim_tag_self_v1 of a thread that could not get a slot. No observer reads it.
 constinit thread_local shim_tag_slot_v1 private_slot{};
 
 constinit TagRegistry tag_registry;
@@ -19,12 +19,12 @@ pthread_key_t slot_key;
 void stamp_call(tag_abi::Memory& memory, tag_abi::Slot& slot, std::uint64_t tag,
                 std::int64_t now_ns) {
   const auto index = static_cast<std::uint32_t>(&slot - memory.slots.data());
-  tag_abi::Ring& ring = memory.rings[index % tag_abi::kRings];
-  const std::uint32_t at = __atomic_fetch_add(&ring.next, 1, __ATOMIC_RELAXED);
+  tag_abi::StampLog& log = memory.stamp_logs[index % tag_abi::kStampLogs];
+  const std::uint32_t at = __atomic_fetch_add(&log.next, 1, __ATOMIC_RELAXED);
   tag_abi::Stamp stamp{tag, now_ns, tag_abi::calls_of(slot.line.state + 1), slot.tid,
                        slot.last_stamp};
   stamp.check = tag_abi::check_of(stamp, index);
-  ring.stamps[at % tag_abi::kRingStamps] = stamp;
+  log.stamps[at % tag_abi::kLogStamps] = stamp;
   tag_abi::store(slot.last_stamp, at);
   tag_abi::store(slot.is_stamped, 1);
 }

@@ -21,7 +21,7 @@ def run(bench: Bench) -> None:
 def measure_cost(bench: Bench, by: Observers) -> None:
     results = bench.interleave(trials_of({
         NOTHING: by.nothing,
-        "polled": by.shimobserve(*SCHED),
+        "polled": by.shimobserve(*SCHED, "--tags", "poll"),
         "stamped": by.shimobserve(*SCHED, "--tags", "stamp"),
     }, pinned(bench.observed_cpu, [bench.program("tag_cost")]), facts), rounds=3)
     bench.report.table("ns for shim_tag, back to back", results, "tag_ns")
@@ -57,7 +57,7 @@ def measure_sight(bench: Bench, by: Observers) -> None:
     def watch(tags: int) -> Mapping[str, float]:
         recording, table = bench.scratch / "tags.shim", bench.scratch / "tags.csv"
         loop = pinned(bench.observed_cpu, [bench.program("tagged_loop"), tags, 200])
-        output = execute(by.shimobserve_argv(recording, SCHED, loop))
+        output = execute(by.shimobserve_argv(recording, (*SCHED, "--tags", "poll"), loop))
         execute([bench.program("shimreport"), "convert", recording, "-o", table])
         with table.open() as lines:
             starts = tag_starts(lines)

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "base/error.hpp"
-#include "library/harvest/checkpoint.hpp"
+#include "library/harvest/gate.hpp"
 #include "model/row_buffer.hpp"
 #include "record/flight/capture.hpp"
 #include "record/flight/history.hpp"
@@ -130,13 +130,13 @@ TEST(Capture, ARowAtTheWindowsEdgeKeepsItsLevelAndAShareOfItsCount) {
   EXPECT_EQ(rows[0].values[1], 42);
 }
 
-TEST(Checkpoint, ABudgetRunsOutAndComesBackAfterIdleness) {
+TEST(Gate, ABudgetRunsOutAndComesBackAfterIdleness) {
   constexpr __u64 kService = 42ULL << 32 | 42;
   __u64 task = kService;
-  Checkpoint gate(task, {.paired_cpu = 9'999,
-                         .policy = SHIM_GATE_BUDGET_PER_BUSY_PERIOD,
-                         .budget_ns = 1'000'000,
-                         .service_pid = 42});
+  Gate gate(task, {.paired_cpu = 9'999,
+                   .policy = SHIM_GATE_BUDGET_PER_BUSY_PERIOD,
+                   .budget_ns = 1'000'000,
+                   .service_pid = 42});
   EXPECT_EQ(gate.wait(0), SHIM_GATE_IN_BUDGET);
   const timespec whole_budget{0, 1'000'000};
   ::nanosleep(&whole_budget, nullptr);

@@ -24,13 +24,13 @@ Row span_in(State state, std::int64_t start_ns, std::int64_t end_ns,
 }
 
 struct TagTimelineTest : testing::Test {
-  Pieces divide(const std::vector<Row>& rows) {
+  Pieces split(const std::vector<Row>& rows) {
     for (const Row& row : rows) timeline.preview(row);
     std::vector<TagPiece> pieces;
-    for (const Row& row : rows) unseen += timeline.divide(row, pieces);
+    for (const Row& row : rows) unseen += timeline.split(row, pieces);
     Pieces plain;
     for (const TagPiece& piece : pieces)
-      plain.emplace_back(piece.end_ns, piece.tag, piece.is_doubtful);
+      plain.emplace_back(piece.end_ns, piece.tag, piece.is_estimated);
     return plain;
   }
 
@@ -41,7 +41,7 @@ struct TagTimelineTest : testing::Test {
 
 TEST_F(TagTimelineTest, AChangeSeenDuringASyscallHappenedBeforeIt) {
   timeline.add({.earliest_ns = 1'050, .latest_ns = 1'150, .tag = 7});
-  EXPECT_EQ(divide({span_in(State::user, 0, 1'000), span_in(State::syscall, 1'000, 3'000)}),
+  EXPECT_EQ(split({span_in(State::user, 0, 1'000), span_in(State::syscall, 1'000, 3'000)}),
             (Pieces{{1'000, 0, false}, {3'000, 7, false}}));
 }
 
@@ -49,22 +49,43 @@ TEST_F(TagTimelineTest, AnAbsenceGoesToNeitherRequestAndItsTagsAreCounted) {
   timeline.add({.earliest_ns = 0, .latest_ns = 0, .tag = 1});
   timeline.add({.earliest_ns = 10'000, .latest_ns = 110'000, .tag = 5, .calls = 4, .missed = 3});
   EXPECT_EQ(
-      divide({span_in(State::user, 0, 200'000), span_in(State::irq, 200'000, 201'000)}),
+      split({span_in(State::user, 0, 200'000), span_in(State::irq, 200'000, 201'000)}),
       (Pieces{{30'000, 1, true}, {90'000, 0, true}, {200'000, 5, true}, {201'000, 5, false}}));
   EXPECT_EQ(unseen, 3);
 }
 
 TEST_F(TagTimelineTest, ARequestThatBeganUnwatchedKeepsTheCallInWhichItBlocked) {
   timeline.add({.earliest_ns = 0, .latest_ns = 900'000, .tag = 7});
-  EXPECT_EQ(divide({span_in(State::user, 0, 1'000),
-                    span_in(State::syscall, 1'000, 2'000, EndReason::blocked)}),
+  EXPECT_EQ(split({span_in(State::user, 0, 1'000),
+                   span_in(State::syscall, 1'000, 2'000, EndReason::blocked)}),
             (Pieces{{500, 0, true}, {1'000, 7, true}, {2'000, 7, true}}));
 }
 
 TEST_F(TagTimelineTest, TagsOnOtherCpusAreNoLoss) {
   timeline.add({.earliest_ns = 0, .latest_ns = 10'000, .tag = 9, .calls = 9, .missed = 8});
-  EXPECT_EQ(divide({span_in(State::user, 50'000, 60'000)}), (Pieces{{60'000, 9, false}}));
+  EXPECT_EQ(split({span_in(State::user, 50'000, 60'000)}), (Pieces{{60'000, 9, false}}));
   EXPECT_EQ(unseen, 0);
+}
+
+TEST_F(TagTimelineTest, TagsSetWhileRowsWereLostAreCounted) {
+  rules.lost.add(20'000, 30'000);
+  for (const std::int64_t time_ns : {10'000, 21'000, 22'000, 40'000}) {
+    timeline.add({time_ns, time_ns, static_cast<std::uint64_t>(time_ns)});
+  }
+  EXPECT_EQ(timeline.skip_to(100'000), 2);
+}
+
+TEST(TimeSpans, JoinsWhatOverlapsAndForgetsNothingWhenFull) {
+  TimeSpans spans;
+  spans.add(10, 20);
+  spans.add(40, 50);
+  EXPECT_FALSE(spans.overlaps(21, 39));
+  spans.add(15, 45);
+  EXPECT_TRUE(spans.overlaps(30, 30));
+  for (std::int64_t start = 100; start < 100'000; start += 10) spans.add(start, start + 1);
+  EXPECT_TRUE(spans.overlaps(10, 10));
+  EXPECT_FALSE(spans.overlaps(0, 9));
+  EXPECT_FALSE(spans.overlaps(99'985, 99'989));
 }
 
 TEST_F(TagTimelineTest, AHoldIsLongOnlyByTheTimeThatWasWatched) {
@@ -132,7 +153,7 @@ TEST(MemoryReader, SeenAndMissedAddUpWhileAnotherThreadPolls) {
     call(tag);
     if (tag % 3 == 0) call(0);
     if (tag % 500 != 0) continue;
-    poller.watch({reader.watch()});
+    poller.set_memories({reader.polled()});
     reader.read(changes);
   }
   is_done = true;

@@ -9,7 +9,7 @@
 
 namespace shim {
 
-// Every CPU's live words, from a publisher that records nothing.
+// The task and syscall that each CPU is in now, from a publisher that has no ring buffers.
 class CpuWords {
  public:
   CpuWords(const char* source, bool with_syscalls);

@@ -9,7 +9,7 @@ namespace shim {
 
 ServiceRequests::ServiceRequests(pid_t pid, std::int64_t budget_ns)
     : pid_(pid), budget_ns_(budget_ns), is_in_inner_namespace_(namespace_ids(pid, pid).size() > 1) {
-  const Probe probe = probe_beacon(pid);
+  const Probe probe = probe_marker(pid);
   const std::string process = "process " + std::to_string(pid);
   if (probe.result == Probe::Result::untagged) {
     throw Error(process + " has no tags", "open the gate after its first call of shim_tag");

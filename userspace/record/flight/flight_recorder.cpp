@@ -176,11 +176,7 @@ void FlightRecorder::fire(const std::string& reason, std::int64_t start_ns,
 void FlightRecorder::conclude(Job& job, std::int64_t now_ns) {
   RecordingInfo& info = job.capture.info();
   info.unplaced_lost_events = unplaced_loss_since(info.start_ns);
-  if (application_ != nullptr) {
-    info.unseen_tags = application_->unseen_tags_within(info.start_ns, info.end_ns);
-    const std::vector<std::string>& warnings = application_->warnings();
-    info.warnings.insert(info.warnings.end(), warnings.begin(), warnings.end());
-  }
+  if (application_ != nullptr) application_->describe_loss(info);
   job.capture.finish(now_ns);
   ++files_;
 }

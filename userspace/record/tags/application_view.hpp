@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
+#include "model/recording_info.hpp"
 #include "record/tags/tag_timeline.hpp"
 
 namespace shim {
@@ -21,7 +21,8 @@ struct TriggerCall {
   std::int64_t time_ns = 0;
 };
 
-// What tagged processes say that rows do not: a request goes on while its thread is off the CPU.
+// What the flight recorder needs from tags and cannot get from rows: a request goes on while its
+// thread is off the CPU.
 class ApplicationView {
  public:
   virtual ~ApplicationView() = default;
@@ -32,11 +33,9 @@ class ApplicationView {
   virtual std::vector<LongRequest> take_long_requests() = 0;
   virtual std::vector<TriggerCall> take_trigger_calls() = 0;
 
-  // For a file of one recent stretch: the tags that passed unseen in it, to within a millisecond at
-  // each end, and the warnings so far.
-  [[nodiscard]] virtual std::int64_t unseen_tags_within(std::int64_t start_ns,
-                                                        std::int64_t end_ns) const = 0;
-  [[nodiscard]] virtual const std::vector<std::string>& warnings() const = 0;
+  // For a file of one recent stretch: fills in the tags that were missed from info.start_ns to
+  // info.end_ns, to within a millisecond at each end, and adds the warnings about tags so far.
+  virtual void describe_loss(RecordingInfo& info) const = 0;
 };
 
 }  // namespace shim

@@ -9,10 +9,10 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <string_view>
 
 #include "shimobserve/tags.h"
@@ -26,8 +26,8 @@ inline constexpr const char* kFileName = "shimobserve-tags";
 inline constexpr std::uint32_t kSlots = 16'384;
 inline constexpr std::uint32_t kNames = 1'024;
 inline constexpr std::uint32_t kCounters = 64;
-inline constexpr std::uint32_t kRings = 8;
-inline constexpr std::uint32_t kRingStamps = 8'192;
+inline constexpr std::uint32_t kStampLogs = 8;
+inline constexpr std::uint32_t kLogStamps = 8'192;
 inline constexpr std::uint64_t kDiverted = ~std::uint64_t{0};
 
 template <typename T>
@@ -57,16 +57,17 @@ struct alignas(64) Header {
   std::uint32_t version;
   std::int32_t pid;  // in the process's own PID namespace, like every tid here
   std::int64_t created_ns;
-  std::uint32_t has_beacon;
+  std::uint32_t has_marker;
   // Each grows only after the entry that it newly covers is filled in.
   std::uint32_t slots_used;
   std::uint32_t names_used;
   std::uint32_t counters_used;
-  std::uint32_t threads_refused;  // for want of a slot
+  std::uint32_t threads_refused;  // not 0 if a thread found no free slot
 
-  // Diverted calls are stamped until the later of these two. An observer that cannot poll keeps
-  // raising the first, so its death ends the cost. The process sets the second when it has rung a
-  // doorbell, to bridge the time until it is found, and an observer that polls clears it.
+  // A diverted call of shim_tag is stamped until the later of these two times. Observers keep
+  // moving them ahead, so stamping stops soon after an observer dies.
+  // The first is for observers that will not poll. The second covers the time until polling begins:
+  // the process sets it when it registers, and an observer clears it when it starts to poll.
   alignas(64) std::int64_t stamp_until_ns;
   std::int64_t grace_until_ns;
 
@@ -74,11 +75,11 @@ struct alignas(64) Header {
   alignas(64) std::int64_t trigger_ns;
 };
 
-// One thread's. When the thread ends the slot goes to another, and its state carries on.
+// One thread's tag. When the thread exits, another may reuse the slot; `state` is not reset.
 struct alignas(128) Slot {
   shim_tag_slot_v1 line;  // observers set `divert`, and the thread clears it
   std::int32_t tid;
-  std::uint32_t last_stamp;  // index in its ring
+  std::uint32_t last_stamp;  // index in its StampLog
   std::uint32_t is_stamped;  // last_stamp has been set
   // A robust mutex that the thread holds, so that the kernel marks it when the thread is killed or
   // the process calls exec.
@@ -86,7 +87,7 @@ struct alignas(128) Slot {
 };
 
 // A call of shim_tag with its time. A slot's stamps are chained from newest to oldest through a
-// ring that it shares with other slots, so no reader ever waits for an entry to be finished.
+// circular log that it shares with other slots, so no reader waits for an entry to be finished.
 struct Stamp {
   std::uint64_t tag;
   std::int64_t time_ns;
@@ -107,9 +108,9 @@ constexpr std::uint32_t check_of(const Stamp& stamp, std::uint32_t slot) {
   return clears_of(hash * 0x9e37'79b9'7f4a'7c15);
 }
 
-struct Ring {
+struct StampLog {
   alignas(64) std::uint32_t next;
-  alignas(64) std::array<Stamp, kRingStamps> stamps;
+  alignas(64) std::array<Stamp, kLogStamps> stamps;
 };
 
 struct Name {
@@ -129,27 +130,44 @@ struct Memory {
   std::array<Counter, kCounters> counters;
   std::array<Name, kNames> names;
   std::array<Slot, kSlots> slots;
-  std::array<Ring, kRings> rings;  // slot n uses ring n % kRings
+  std::array<StampLog, kStampLogs> stamp_logs;  // slot n uses log n % kStampLogs
 };
 
-// The two ways in which an observer comes by the memory.
+// An observer gets the memfd in one of two ways.
 //
-// The beacon is an inaccessible mapping of the memfd at a known address, so that one look-up in
-// /proc/PID/map_files tells whether a process tags and opens its memory. It works from outside any
-// container, needs no descriptor kept open, and vanishes with exec or exit.
-inline constexpr std::array<std::uintptr_t, 2> kBeaconAddresses = {0x3'0000, 0x7ffd'0000};
-inline constexpr std::size_t kBeaconBytes = 0x1'0000;
+// 1. The process maps it PROT_NONE at a fixed address. One look-up of that marker in
+// /proc/PID/map_files tells whether a process tags, and opens its memory. This works from outside a
+// container and needs no open descriptor, but only until the process exits or calls exec.
+inline constexpr std::array<std::uintptr_t, 2> kMarkerAddresses = {0x3'0000, 0x7ffd'0000};
+inline constexpr std::size_t kMarkerBytes = 0x1'0000;
 
-// A doorbell is an abstract socket on which an observer listens. A process that starts to tag sends
-// the memfd to each that is root's or its own user's, and so is found at once, however short-lived.
-inline constexpr int kDoorbells = 8;
+// 2. The process registers: before its first tag it sends the memfd to every observer that listens
+// on an abstract socket and runs as root or as the same user. The descriptor waits in the socket's
+// accept queue, and so outlives the process.
+inline constexpr int kObservers = 8;
 
-struct DoorbellAddress {
-  explicit DoorbellAddress(int index) noexcept {
+// An accept queue holds only net.core.somaxconn connections, so each observer has several sockets.
+// Version 0.1 of the library and of the observer know only queue 0. This library tries the others
+// in turn, and uses queue 0 only if they do not exist. So a registration can have been refused only
+// if queue 0 or the last queue has been full.
+inline constexpr int kQueues = 4;
+
+// A process makes these syscalls in a row when it creates its tag memory, even if they fail. From
+// them an observer can tell that a process tags although it could not register.
+inline constexpr std::array<std::string_view, 6> kCreationSyscalls = {
+    "memfd_create", "fchmod", "ftruncate", "fcntl", "mmap", "getpid"};
+
+// @shimobserve/tags/OBSERVER for queue 0, and @shimobserve/tags/OBSERVER.QUEUE for the others.
+struct SocketAddress {
+  SocketAddress(int observer, int queue) noexcept {
     constexpr std::string_view kPrefix{"\0shimobserve/tags/", 18};
-    std::memcpy(address.sun_path, kPrefix.data(), kPrefix.size());
-    address.sun_path[kPrefix.size()] = static_cast<char>('0' + index);
-    size = offsetof(sockaddr_un, sun_path) + kPrefix.size() + 1;
+    char* end = std::copy(kPrefix.begin(), kPrefix.end(), address.sun_path);
+    *end++ = static_cast<char>('0' + observer);
+    if (queue != 0) {
+      *end++ = '.';
+      *end++ = static_cast<char>('0' + queue);
+    }
+    size = offsetof(sockaddr_un, sun_path) + (end - address.sun_path);
   }
   [[nodiscard]] const sockaddr* get() const noexcept {
     return reinterpret_cast<const sockaddr*>(&address);

@@ -11,8 +11,8 @@ using tag_abi::calls_of;
 using tag_abi::load;
 
 constexpr std::int64_t kStampLeaseNs = kSecond;
-// A watch that is this far behind is not being swept.
-constexpr std::int64_t kWatchPatienceNs = 50 * kMillisecond;
+// If polling is this far behind, the polling thread is not running.
+constexpr std::int64_t kPollTimeoutNs = 50 * kMillisecond;
 // The two stores of one call become visible within this of each other.
 constexpr std::int64_t kStoreLagNs = kMicrosecond;
 
@@ -43,18 +43,19 @@ std::int64_t MemoryReader::our_time(std::int64_t kernel_ns, std::int64_t latest_
 }
 
 void MemoryReader::start_polling(std::size_t capacity) {
-  watch_ = std::make_shared<Watch>(memory_, known_until_ns_, capacity);
+  polled_ = std::make_shared<PolledMemory>(memory_, known_until_ns_, capacity);
   tag_abi::store(memory_->header().grace_until_ns, 0);
 }
 
 void MemoryReader::start_stamping() {
-  watch_.reset();
+  polled_.reset();
   is_stamping_ = true;
-  renew_stamping();
+  request_stamps();
 }
 
-void MemoryReader::renew_stamping() {
-  tag_abi::store(memory_->header().stamp_until_ns,
+void MemoryReader::request_stamps() {
+  tag_abi::Header& header = memory_->header();
+  tag_abi::store(is_stamping_ ? header.stamp_until_ns : header.grace_until_ns,
                  monotonic_ns() - clock_offset_ns_ + kStampLeaseNs);
   const std::uint32_t used = memory_->slots_used();
   for (std::uint32_t index = 0; index < used; ++index) {
@@ -63,12 +64,13 @@ void MemoryReader::renew_stamping() {
   }
 }
 
-void MemoryReader::read_all(bool must_look, Changes& changes) {
+void MemoryReader::read_all(bool must_read_directly, Changes& changes) {
   const std::int64_t since_ns = known_until_ns_;
-  stamp_budget_ = std::size_t{tag_abi::kRings} * tag_abi::kRingStamps;
-  if (watch_) read_watch(changes);
-  if (must_look || monotonic_ns() - known_until_ns_ > kWatchPatienceNs) read_directly(changes);
-  end_the_dead(since_ns, changes);
+  stamp_budget_ = std::size_t{tag_abi::kStampLogs} * tag_abi::kLogStamps;
+  if (polled_) read_polled(changes);
+  if (must_read_directly || monotonic_ns() - known_until_ns_ > kPollTimeoutNs)
+    read_directly(changes);
+  end_tags_of_dead_threads(since_ns, changes);
   const std::int64_t trigger_ns = load(memory_->header().trigger_ns);
   if (std::exchange(trigger_ns_, trigger_ns) != trigger_ns) {
     changes.trigger_ns = our_time(trigger_ns, monotonic_ns());
@@ -76,30 +78,32 @@ void MemoryReader::read_all(bool must_look, Changes& changes) {
 }
 
 void MemoryReader::read(Changes& changes) {
-  read_all(!watch_, changes);
-  if (is_stamping_) renew_stamping();
+  read_all(!polled_, changes);
+  if (!polled_) request_stamps();
 }
 
 void MemoryReader::close(Changes& changes) {
   read_all(true, changes);
   for (Thread& thread : threads_) {
-    if (thread.tag != 0) emit(thread, {looked_ns_, looked_ns_, 0, kNoName, thread.tid}, changes);
+    if (thread.tag != 0)
+      emit(thread, {direct_read_ns_, direct_read_ns_, 0, kNoName, thread.tid}, changes);
   }
 }
 
-void MemoryReader::read_watch(Changes& changes) {
+void MemoryReader::read_polled(Changes& changes) {
   ++round_;
-  const std::int64_t swept_ns = watch_->swept_ns();
-  for (std::size_t left = watch_->waiting(); left > 0; --left) {
-    Sighting sighting = watch_->take();
-    // A direct look has overtaken it.
-    if (sighting.latest_ns <= known_until_ns_ && sighting.latest_ns <= looked_ns_) continue;
-    if (sighting.earliest_ns < looked_ns_) {
-      sighting.earliest_ns = std::max(sighting.earliest_ns, known_until_ns_);
+  const std::int64_t polled_until_ns = polled_->polled_until_ns();
+  for (std::size_t left = polled_->waiting(); left > 0; --left) {
+    Observation observation = polled_->take();
+    // read_directly() has already covered it.
+    if (observation.latest_ns <= known_until_ns_ && observation.latest_ns <= direct_read_ns_)
+      continue;
+    if (observation.earliest_ns < direct_read_ns_) {
+      observation.earliest_ns = std::max(observation.earliest_ns, known_until_ns_);
     }
-    absorb(sighting, changes);
+    absorb(observation, changes);
   }
-  known_until_ns_ = std::max(known_until_ns_, swept_ns);
+  known_until_ns_ = std::max(known_until_ns_, polled_until_ns);
 }
 
 void MemoryReader::read_directly(Changes& changes) {
@@ -109,11 +113,13 @@ void MemoryReader::read_directly(Changes& changes) {
   threads_.resize(std::max<std::size_t>(threads_.size(), used));
   for (std::uint32_t index = 0; index < used; ++index) {
     std::int64_t& behind_ns = threads_[index].behind_since_ns;
-    Sighting sighting{.earliest_ns = behind_ns != 0 ? behind_ns : known_until_ns_, .index = index};
-    behind_ns = read_slot(memory_->contents().slots[index], sighting) ? 0 : sighting.earliest_ns;
-    if (behind_ns != 0 || sighting.state == threads_[index].state) continue;
-    sighting.latest_ns = monotonic_ns();
-    absorb(sighting, changes);
+    Observation observation{.earliest_ns = behind_ns != 0 ? behind_ns : known_until_ns_,
+                            .index = index};
+    behind_ns =
+        read_slot(memory_->contents().slots[index], observation) ? 0 : observation.earliest_ns;
+    if (behind_ns != 0 || observation.state == threads_[index].state) continue;
+    observation.latest_ns = monotonic_ns();
+    absorb(observation, changes);
   }
   const std::uint32_t counters = memory_->counters_used();
   for (std::uint32_t index = 0; index < counters; ++index) {
@@ -121,34 +127,35 @@ void MemoryReader::read_directly(Changes& changes) {
     absorb({known_until_ns_, began_ns, 0, value, 0, index, true}, changes);
   }
   known_until_ns_ = began_ns;
-  looked_ns_ = monotonic_ns();
+  direct_read_ns_ = monotonic_ns();
 }
 
-void MemoryReader::absorb(Sighting sighting, Changes& changes) {
-  if (sighting.is_counter) {
-    const auto value = static_cast<std::int64_t>(sighting.value);
-    if (std::exchange(counters_[sighting.index], value) == value) return;
-    changes.counters.push_back({sighting.earliest_ns, value, sighting.index});
+void MemoryReader::absorb(Observation observation, Changes& changes) {
+  if (observation.is_counter) {
+    const auto value = static_cast<std::int64_t>(observation.value);
+    if (std::exchange(counters_[observation.index], value) == value) return;
+    changes.counters.push_back({observation.earliest_ns, value, observation.index});
     return;
   }
-  if (sighting.index >= threads_.size()) threads_.resize(sighting.index + 1);
-  Thread& thread = threads_[sighting.index];
-  const std::uint32_t last_call = calls_of(sighting.state);
-  const bool is_stale = sighting.earliest_ns < looked_ns_ && thread.changed_ns != 0 &&
+  if (observation.index >= threads_.size()) threads_.resize(observation.index + 1);
+  Thread& thread = threads_[observation.index];
+  const std::uint32_t last_call = calls_of(observation.state);
+  const bool is_stale = observation.earliest_ns < direct_read_ns_ && thread.changed_ns != 0 &&
                         !is_after(last_call, calls_of(thread.state));
-  if (sighting.state == thread.state || is_stale) return;
+  if (observation.state == thread.state || is_stale) return;
 
-  fetch_stamps(sighting.index);
+  fetch_stamps(observation.index);
   std::uint32_t call = calls_of(thread.state);
-  const std::uint64_t advance = sighting.state - std::exchange(thread.state, sighting.state);
-  thread.tags_owed += calls_of(advance) - std::min(calls_of(advance), tag_abi::clears_of(advance));
+  const std::uint64_t advance = observation.state - std::exchange(thread.state, observation.state);
+  thread.unaccounted_tags +=
+      calls_of(advance) - std::min(calls_of(advance), tag_abi::clears_of(advance));
 
   const std::size_t first = changes.tags.size();
   std::size_t last_with_gap = first;
   const auto add = [&](TagChange change, std::uint32_t its_call) {
     change.calls = its_call - std::exchange(call, its_call);
-    if (change.calls > 1) change.earliest_ns = sighting.earliest_ns;
-    thread.tags_owed -= change.tag != 0 ? 1 : 0;
+    if (change.calls > 1) change.earliest_ns = observation.earliest_ns;
+    thread.unaccounted_tags -= change.tag != 0 ? 1 : 0;
     emit(thread, change, changes);
     if (change.calls > 1 || changes.tags.size() == first + 1) {
       last_with_gap = changes.tags.size() - 1;
@@ -158,20 +165,22 @@ void MemoryReader::absorb(Sighting sighting, Changes& changes) {
     const tag_abi::Stamp& stamp = thread.stamps.back();
     if (is_after(stamp.call, last_call)) break;
     if (!is_after(stamp.call, call)) continue;
-    const std::int64_t time_ns = our_time(stamp.time_ns, sighting.latest_ns);
+    const std::int64_t time_ns = our_time(stamp.time_ns, observation.latest_ns);
     add({time_ns, time_ns, stamp.tag, kNoName, stamp.tid}, stamp.call);
   }
   if (call != last_call) {
-    // The same tag again, at once, is the state of a tag that we have already counted as seen.
-    const bool is_echo =
-        last_call - call == 1 && sighting.value == thread.tag && thread.tag != 0 &&
-        (thread.tags_owed <= 0 || sighting.earliest_ns - thread.changed_ns < kStoreLagNs);
-    thread.tags_owed += is_echo ? 1 : 0;
-    add({sighting.earliest_ns, sighting.latest_ns, sighting.value, kNoName, sighting.tid},
+    // shim_tag stores the tag before the state. If we read between the two stores, the tag has been
+    // emitted already, and this is only its state catching up.
+    const bool is_already_counted =
+        last_call - call == 1 && observation.value == thread.tag && thread.tag != 0 &&
+        (thread.unaccounted_tags <= 0 || observation.earliest_ns - thread.changed_ns < kStoreLagNs);
+    thread.unaccounted_tags += is_already_counted ? 1 : 0;
+    add({observation.earliest_ns, observation.latest_ns, observation.value, kNoName,
+         observation.tid},
         last_call);
   }
-  if (thread.tags_owed > 0 && last_with_gap < changes.tags.size()) {
-    changes.tags[last_with_gap].missed = std::exchange(thread.tags_owed, 0);
+  if (thread.unaccounted_tags > 0 && last_with_gap < changes.tags.size()) {
+    changes.tags[last_with_gap].missed = std::exchange(thread.unaccounted_tags, 0);
   }
 }
 
@@ -181,9 +190,9 @@ void MemoryReader::fetch_stamps(std::uint32_t index) {
   thread.stamps.clear();
   const tag_abi::Slot& slot = memory_->contents().slots[index];
   if (load(slot.is_stamped) == 0) return;
-  const tag_abi::Ring& ring = memory_->contents().rings[index % tag_abi::kRings];
+  const tag_abi::StampLog& log = memory_->contents().stamp_logs[index % tag_abi::kStampLogs];
   for (std::uint32_t at = load(slot.last_stamp); stamp_budget_ > 0; --stamp_budget_) {
-    const tag_abi::Stamp stamp = copy_stamp(ring.stamps[at % tag_abi::kRingStamps]);
+    const tag_abi::Stamp stamp = copy_stamp(log.stamps[at % tag_abi::kLogStamps]);
     const bool is_older = thread.stamps.empty() || is_after(thread.stamps.back().call, stamp.call);
     if (stamp.check != tag_abi::check_of(stamp, index) || !is_older ||
         !is_after(stamp.call, calls_of(thread.state))) {
@@ -194,19 +203,19 @@ void MemoryReader::fetch_stamps(std::uint32_t index) {
   }
 }
 
-// Only a thread that ends in good order clears its own tag.
-void MemoryReader::end_the_dead(std::int64_t since_ns, Changes& changes) {
+// A thread that is killed, or calls _exit or exec, does not clear its tag.
+void MemoryReader::end_tags_of_dead_threads(std::int64_t since_ns, Changes& changes) {
   for (std::uint32_t index = 0; index < threads_.size(); ++index) {
     Thread& thread = threads_[index];
     const tag_abi::Slot& slot = memory_->contents().slots[index];
-    // Its last calls may still be in the watch's queue.
+    // Its last calls may still be in the queue of polled changes.
     if (thread.tag == 0 || !has_died(slot) || load(slot.line.state) != thread.state) continue;
     emit(thread, {since_ns, monotonic_ns(), 0, kNoName, thread.tid}, changes);
   }
 }
 
 void MemoryReader::emit(Thread& thread, TagChange change, Changes& changes) {
-  // A process can stamp any time it likes.
+  // Stamps come from the process, and may be out of order.
   change.latest_ns = std::max(change.latest_ns, thread.changed_ns);
   change.earliest_ns = std::min(change.earliest_ns, change.latest_ns);
   if (change.tid != thread.tid && thread.tag != 0) {

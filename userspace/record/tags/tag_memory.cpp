@@ -16,7 +16,7 @@
 namespace shim {
 namespace {
 
-// Asks nothing of the file's own file system, which might be a user's and never answer.
+// Makes no request to the file's own file system, which might be FUSE and never answer.
 bool is_memfd(int path_fd) {
   static const dev_t memfd_device = [] {
     const UniqueFd sample(::memfd_create("sample", MFD_CLOEXEC));
@@ -36,7 +36,7 @@ std::string link_target(const std::string& path) {
   return {target.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
 }
 
-Probe open_beacon(const std::string& path) {
+Probe open_marker(const std::string& path) {
   // The process may have mapped something else there by now, so look before really opening.
   const UniqueFd handle(::open(path.c_str(), O_PATH | O_CLOEXEC));
   if (!handle) return {errno == EPERM ? Probe::Result::forbidden : Probe::Result::gone};
@@ -44,7 +44,7 @@ Probe open_beacon(const std::string& path) {
   // Without O_NONBLOCK a lease on the file would hold us up.
   const UniqueFd file(::open(fmt::format("/proc/self/fd/{}", handle.get()).c_str(),
                              O_RDWR | O_CLOEXEC | O_NONBLOCK));
-  if (!file) return {Probe::Result::forbidden};
+  if (!file) return {errno == EMFILE ? Probe::Result::gone : Probe::Result::forbidden};
   auto memory = TagMemory::map(file.get());
   return {memory ? Probe::Result::found : Probe::Result::unusable, memory};
 }
@@ -79,12 +79,12 @@ std::string copy_text(const tag_abi::Text& text) {
   return copy;
 }
 
-Probe probe_beacon(pid_t tid) {
-  static const std::string beacon_name = fmt::format("/memfd:{} (deleted)", tag_abi::kFileName);
-  for (const std::uintptr_t address : tag_abi::kBeaconAddresses) {
+Probe probe_marker(pid_t tid) {
+  static const std::string marker_name = fmt::format("/memfd:{} (deleted)", tag_abi::kFileName);
+  for (const std::uintptr_t address : tag_abi::kMarkerAddresses) {
     const std::string path =
-        fmt::format("/proc/{}/map_files/{:x}-{:x}", tid, address, address + tag_abi::kBeaconBytes);
-    if (link_target(path) == beacon_name) return open_beacon(path);
+        fmt::format("/proc/{}/map_files/{:x}-{:x}", tid, address, address + tag_abi::kMarkerBytes);
+    if (link_target(path) == marker_name) return open_marker(path);
   }
   // A dying thread has no mappings either, which says nothing about its process.
   const bool is_alive = !link_target(fmt::format("/proc/{}/exe", tid)).empty();
@@ -102,6 +102,8 @@ std::vector<pid_t> namespace_ids(pid_t pid, pid_t tid) {
       if (const auto id = parse_integer<pid_t>(word)) ids.push_back(*id);
     }
   }
+  // The kernel shows 0 for a thread that is being reaped.
+  if (std::ranges::count(ids, 0) != 0) ids.clear();
   return ids;
 }
 

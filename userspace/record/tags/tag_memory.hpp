@@ -43,12 +43,12 @@ class TagMemory {
 
 std::string copy_text(const tag_abi::Text& text);
 
-// What a look for a process's beacon found.
+// The result of looking up a process's marker mapping in /proc.
 struct Probe {
   enum class Result : std::uint8_t {
     found,
     untagged,
-    gone,       // or hidden from us
+    gone,       // or hidden from us, or we have no free descriptor
     forbidden,  // it tags, but we may not open its memory
     unusable,   // it tags, but with another version of the library, or not through it
   };
@@ -57,8 +57,8 @@ struct Probe {
   std::shared_ptr<TagMemory> memory;
 };
 
-// Looks through any living thread of the process. Waits while the process changes its mappings.
-Probe probe_beacon(pid_t tid);
+// `tid` is any living thread of the process. Blocks while the process holds its mmap_lock.
+Probe probe_marker(pid_t tid);
 
 // A thread's id in each PID namespace from ours inwards. Empty if it is gone.
 std::vector<pid_t> namespace_ids(pid_t pid, pid_t tid);

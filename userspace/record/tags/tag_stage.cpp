@@ -1,6 +1,7 @@
 #include "record/tags/tag_stage.hpp"
 
 #include <fmt/core.h>
+#include <sched.h>
 
 #include "base/clock.hpp"
 #include "base/units.hpp"
@@ -14,34 +15,45 @@ constexpr std::int64_t kColumnWaitNs = 200 * kMillisecond;
 constexpr std::size_t kColumnWaitRows = 50'000;
 constexpr std::size_t kMostColumns = 64;
 
-constexpr std::int64_t kTidyPeriodNs = 50 * kMillisecond;
+constexpr std::int64_t kPrunePeriodNs = 50 * kMillisecond;
 // With this many changes waiting for their rows, it is worth an IPI to end those rows.
-constexpr std::size_t kCutBacklog = 1 << 15;
+constexpr std::size_t kFlushBacklog = 1 << 15;
 // Without a live view, no row is taken to stay open for longer.
 constexpr std::int64_t kLongestRowNs = 2 * kSecond;
 constexpr std::int64_t kMostUnseen = std::int64_t{1} << 60;
-constexpr std::int64_t kUnseenMemory = 1 << 14;
+constexpr std::int64_t kUnseenHistoryMs = 1 << 14;
 constexpr std::int64_t kBurstSpacingNs = kMicrosecond;
 // Longer than an interrupt, which would otherwise seem to end a burst.
 constexpr std::int64_t kBurstCheckNs = 500 * kMicrosecond;
 constexpr unsigned kStepsBetweenPolls = 4;
 
+void add_warnings(const std::vector<std::string>& warnings, RecordingInfo& info) {
+  for (const std::string& warning : warnings) {
+    if (std::ranges::count(info.warnings, warning) == 0) info.warnings.push_back(warning);
+  }
+}
+
 }  // namespace
 
-TagStage::TagStage(TagOptions options, Finder& finder, NameTable& names, RowSink& next)
+TagStage::TagStage(TagOptions options, ProcessFinder& finder, NameTable& names, RowSink& next)
     : options_(std::move(options)),
       names_(names),
       next_(next),
-      tracker_(finder, options_.can_poll, rules_, names, [this](const std::string& message) {
-        warnings_.push_back(message);
-        if (options_.warn) options_.warn(message);
-      }) {}
+      tracker_(finder, options_.polling, rules_, names,
+               [this](const std::string& message, bool is_loss) { warn(message, is_loss); }) {}
+
+void TagStage::warn(const std::string& message, bool is_loss) {
+  if (has_begun_) warnings_.push_back(message);
+  (is_loss ? options_.report_loss : options_.warn)(message);
+}
 
 void TagStage::begin(const RecordingInfo& info, const NameTable& /*names*/) {
   rules_.is_sampled = info.mode == Mode::sample;
-  if (info.period_ns != kUnknown) rules_.sharp_ns = std::max(rules_.sharp_ns, 2 * info.period_ns);
-  unbegun_ = info;
+  if (info.period_ns != kUnknown)
+    rules_.precise_ns = std::max(rules_.precise_ns, 2 * info.period_ns);
+  pending_begin_ = info;
   released_ns_ = info.start_ns;
+  has_begun_ = true;
   tracker_.read();
   if (!options_.expects_command) begin_next();
 }
@@ -57,7 +69,7 @@ void TagStage::begin_next() {
       if (counters_.size() < kMostColumns) add(name);
     }
   }
-  if (const auto info = std::exchange(unbegun_, std::nullopt)) {
+  if (const auto info = std::exchange(pending_begin_, std::nullopt)) {
     next_.begin(with_our_columns(*info), names_);
     for (const SideEntry& entry : std::exchange(early_entries_, {})) next_.add(entry);
   }
@@ -82,22 +94,25 @@ void TagStage::check_for_new_counters() {
   }
 }
 
-bool TagStage::is_in_burst() {
-  std::size_t sightings = 0;
+bool TagStage::postpones_drain() {
+  // A task that competes for this CPU should get it now, while tags are still stamped.
+  if (tracker_.is_testing_cpu()) ::sched_yield();
+  std::size_t observations = 0;
   bool has_room = true;
-  for (const auto& watch : tracker_.watches()) {
-    sightings += watch->waiting();
-    has_room = has_room && watch->waiting() < watch->capacity() / 4 * 3;
+  for (const auto& memory : tracker_.polled()) {
+    observations += memory->waiting();
+    has_room = has_room && memory->waiting() < memory->capacity() / 4 * 3;
   }
   const std::int64_t now_ns = monotonic_ns();
   if (now_ns - counted_ns_ < kBurstCheckNs) return is_flooded_ && has_room;
-  const auto fresh = static_cast<std::int64_t>(sightings - std::exchange(sightings_, sightings));
+  const auto fresh =
+      static_cast<std::int64_t>(observations - std::exchange(observations_, observations));
   is_flooded_ = fresh * kBurstSpacingNs > now_ns - std::exchange(counted_ns_, now_ns);
   return is_flooded_ && has_room;
 }
 
-// The drain shares its CPU with the polling, and would otherwise be one long absence. In a flood,
-// though, each poll makes more work than the drain has done since the last.
+// One thread both drains and polls, so without this no tag would be seen during a drain. In a
+// flood, though, each poll would add more work than the drain has done since the previous one.
 void TagStage::poll_now_and_then() {
   if (is_flooded_) return;
   if (!options_.is_polled_elsewhere && ++steps_ % kStepsBetweenPolls == 0) tracker_.poller().poll();
@@ -105,10 +120,10 @@ void TagStage::poll_now_and_then() {
 
 void TagStage::write(const Row& row) {
   tracker_.note(row);
-  const auto is_holding = [&] {
-    return unbegun_ || !held_.empty() || !tracker_.processes().empty();
-  };
-  // A process rings before it sets its first tag.
+  if (row.state == State::lost && row.lost_events != 0) rules_.lost.add(row.start_ns, row.end_ns());
+  const auto is_holding = [&] { return pending_begin_ || !held_.empty() || !tracker_.is_empty(); };
+  // A process registers before it sets its first tag. So if none has registered by now, no tag
+  // falls in a row that has already ended.
   if (row.end_ns() > admitted_ns_ && !is_holding()) {
     admitted_ns_ = monotonic_ns();
     tracker_.admit();
@@ -117,6 +132,7 @@ void TagStage::write(const Row& row) {
     held_.push_back(row);
     poll_now_and_then();
   } else if (counters_.empty()) {
+    tracker_.set_written_until(row.end_ns());
     next_.write(row);
   } else {
     release(row);
@@ -124,7 +140,7 @@ void TagStage::write(const Row& row) {
 }
 
 void TagStage::add(const SideEntry& entry) {
-  if (unbegun_) {
+  if (pending_begin_) {
     early_entries_.push_back(entry);
   } else {
     next_.add(entry);
@@ -132,38 +148,47 @@ void TagStage::add(const SideEntry& entry) {
 }
 
 void TagStage::advance(std::int64_t now_ns) {
-  tracker_.look_around(now_ns);
+  tracker_.check_cpu();
+  tracker_.probe_noted(now_ns);
   // A change that was known at the last drain has its whole window in the rows that we have now.
   const std::int64_t until_ns =
-      std::min(now_ns, std::exchange(known_until_ns_, tracker_.read()) - rules_.sharp_ns);
-  if (unbegun_) {
-    if (now_ns - unbegun_->start_ns < kColumnWaitNs && held_.size() < kColumnWaitRows) return;
+      std::min(now_ns, std::exchange(known_until_ns_, tracker_.read()) - rules_.precise_ns);
+  if (pending_begin_) {
+    if (now_ns - pending_begin_->start_ns < kColumnWaitNs && held_.size() < kColumnWaitRows) return;
     begin_next();
   }
-  const bool is_tagged = !tracker_.processes().empty();
+  const bool is_tagged = !tracker_.is_empty();
   preview_rows();
   release_rows(is_tagged ? until_ns : now_ns);
   released_ns_ = std::max(released_ns_, is_tagged ? until_ns : now_ns);
-  tidy(now_ns);
-  sightings_ = 0;
+  prune(now_ns);
+  observations_ = 0;
   next_.advance(released_ns_);
 }
 
 void TagStage::finish(const RecordingInfo& info) {
-  tracker_.read();
-  for (auto& [pid, process] : tracker_.processes()) process.detach();
-  if (unbegun_) begin_next();
+  tracker_.finish();
+  if (pending_begin_) begin_next();
   check_for_new_counters();
   preview_rows();
   release_rows(std::numeric_limits<std::int64_t>::max());
-  if (unseen_ > 0 && options_.can_poll) {
-    tracker_.warn_once(
-        fmt::format("{} tags passed unseen; give the observer a quieter CPU, or use --tags stamp",
-                    format_count(unseen_)));
+  for (auto& [pid, process] : tracker_.processes()) {
+    count_unseen(process.skip_to_end(info.end_ns), info.end_ns);
+  }
+  tracker_.report_missing_processes();
+  if (unseen_ > 0) {
+    const char* remedy = !rules_.lost.empty() ? "some were set while rows were lost"
+                         : tracker_.has_polled()
+                             ? "give the observer a quieter CPU, or use --tags stamp"
+                             : "the observer read them too late, so give it a quieter CPU";
+    warn(fmt::format("{} tag{} passed unseen; {}", format_count(unseen_), unseen_ == 1 ? "" : "s",
+                     remedy),
+         true);
   }
   RecordingInfo ours = with_our_columns(info);
   ours.unseen_tags += unseen_;
-  ours.warnings.insert(ours.warnings.end(), warnings_.begin(), warnings_.end());
+  ours.unseen_tags_is_lower_bound = !tracker_.uncounted().empty();
+  add_warnings(warnings_, ours);
   next_.finish(ours);
 }
 
@@ -200,10 +225,12 @@ void TagStage::release_rows(std::int64_t until_ns) {
 
 void TagStage::release(const Row& row) {
   TaggedProcess* process = process_of(row);
+  tracker_.set_written_until(row.end_ns());
+  tracker_.note_written(row);
   TagTimeline* timeline = process != nullptr ? process->timeline(row) : nullptr;
   pieces_.clear();
   if (timeline != nullptr) {
-    count_unseen(timeline->divide(row, pieces_), row.end_ns());
+    count_unseen(timeline->split(row, pieces_), row.end_ns());
   } else {
     pieces_.push_back({row.end_ns()});
   }
@@ -212,7 +239,7 @@ void TagStage::release(const Row& row) {
     Row part = row_part(row, std::exchange(start_ns, piece.end_ns), piece.end_ns, values_);
     part.tag = piece.tag;
     part.tag_name = piece.name;
-    if (piece.is_doubtful) mark_estimated(part);
+    if (piece.is_estimated) mark_estimated(part);
     for (const std::string& name : counters_) {
       values_.push_back(process != nullptr ? process->counter_at(name, piece.end_ns) : kUnknown);
     }
@@ -225,30 +252,31 @@ void TagStage::release(const Row& row) {
 void TagStage::count_unseen(std::int64_t count, std::int64_t time_ns) {
   if (count == 0) return;
   // A process can claim any number, and readers refuse a total that they could not add to.
-  unseen_ = std::min(unseen_ + count, kMostUnseen);
+  unseen_ = std::min(unseen_ + std::min(count, kMostUnseen), kMostUnseen);
   std::int64_t& recent = recently_unseen_[time_ns / kMillisecond];
-  recent = std::min(recent + count, kMostUnseen / kUnseenMemory);
-  if (std::ssize(recently_unseen_) > kUnseenMemory)
+  recent = std::min(recent + std::min(count, kMostUnseen), kMostUnseen / kUnseenHistoryMs);
+  if (std::ssize(recently_unseen_) > kUnseenHistoryMs)
     recently_unseen_.erase(recently_unseen_.begin());
 }
 
-std::int64_t TagStage::unseen_tags_within(std::int64_t start_ns, std::int64_t end_ns) const {
-  std::int64_t count = 0;
-  for (auto entry = recently_unseen_.lower_bound(start_ns / kMillisecond);
-       entry != recently_unseen_.end() && entry->first <= end_ns / kMillisecond; ++entry) {
-    count += entry->second;
+void TagStage::describe_loss(RecordingInfo& info) const {
+  info.unseen_tags = 0;
+  for (auto entry = recently_unseen_.lower_bound(info.start_ns / kMillisecond);
+       entry != recently_unseen_.end() && entry->first <= info.end_ns / kMillisecond; ++entry) {
+    info.unseen_tags += entry->second;
   }
-  return count;
+  info.unseen_tags_is_lower_bound = tracker_.uncounted().overlaps(info.start_ns, info.end_ns);
+  add_warnings(warnings_, info);
 }
 
-void TagStage::tidy(std::int64_t now_ns) {
+void TagStage::prune(std::int64_t now_ns) {
   const auto is_behind = [&] {
     return std::ranges::any_of(tracker_.processes(), [](const auto& entry) {
-      return entry.second.backlog() > kCutBacklog;
+      return entry.second.backlog() > kFlushBacklog;
     });
   };
-  if (now_ns - tidied_ns_ < kTidyPeriodNs && !is_behind()) return;
-  tidied_ns_ = now_ns;
+  if (now_ns - pruned_ns_ < kPrunePeriodNs && !is_behind()) return;
+  pruned_ns_ = now_ns;
   check_for_new_counters();
   bool has_open_row = false;
   for (const Row& row : live_ != nullptr ? live_->open_rows(now_ns) : std::vector<Row>{}) {
@@ -257,11 +285,13 @@ void TagStage::tidy(std::int64_t now_ns) {
     TagTimeline* timeline = process != nullptr ? process->timeline(row) : nullptr;
     if (timeline == nullptr) continue;
     timeline->preview(row);
-    has_open_row = has_open_row || row.duration_ns > kTidyPeriodNs / 10;
+    has_open_row = has_open_row || row.duration_ns > kPrunePeriodNs / 10;
   }
   for (auto& [pid, process] : tracker_.processes()) {
-    process.skip_to(live_ != nullptr ? released_ns_ : released_ns_ - kLongestRowNs);
+    count_unseen(process.skip_to(live_ != nullptr ? released_ns_ : released_ns_ - kLongestRowNs),
+                 released_ns_);
   }
+  tracker_.forget_before(released_ns_);
   if (has_open_row && is_behind()) live_->cut();
 }
 

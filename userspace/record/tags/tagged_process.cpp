@@ -11,14 +11,16 @@ constexpr std::size_t kMostThreads = 2 * std::size_t{tag_abi::kSlots};
 constexpr std::size_t kMostCounterChanges = 1 << 14;
 constexpr std::size_t kMostNames = 1 << 20;
 // A row that is being held back, or is still open, may end this long before the newest.
-constexpr std::int64_t kCounterMemoryNs = 100 * kMillisecond;
+constexpr std::int64_t kCounterHistoryNs = 100 * kMillisecond;
 
 }  // namespace
 
 void TaggedProcess::attach(std::shared_ptr<TagMemory> memory, std::int64_t clock_offset_ns,
-                           std::int64_t watched_since_ns) {
+                           std::int64_t listening_since_ns, std::int64_t written_until_ns) {
   detach();
-  // The process's word counts only if it is already gone. Lying here misplaces its own tags.
+  identity_ = memory->identity();
+  // The pid in the header is used only if the process has exited. A false one affects only its
+  // tags.
   const std::vector<pid_t> ids = namespace_ids(pid_, pid_);
   inner_pid_ = ids.empty() ? tag_abi::load(memory->header().pid) : ids.back();
   is_in_inner_namespace_ = ids.size() > 1 || inner_pid_ != pid_;
@@ -26,10 +28,13 @@ void TaggedProcess::attach(std::shared_ptr<TagMemory> memory, std::int64_t clock
   names_read_ = 0;
   counter_names_.clear();
   MemoryReader& reader = reader_.emplace(std::move(memory), clock_offset_ns);
-  const bool is_old = reader.known_until_ns() < watched_since_ns;
-  since_ns_ = monotonic_ns();
+  const bool is_old = reader.known_until_ns() < listening_since_ns;
+  attached_ns_ = since_ns_ = monotonic_ns();
   reader.read(changes_);
-  for (TagChange& change : changes_.tags) change.missed = is_old ? 0 : change.missed;
+  for (TagChange& change : changes_.tags) {
+    if (is_old) change.missed = 0;
+    change.is_late = !is_old && change.earliest_ns < written_until_ns;
+  }
   absorb_changes();
 }
 
@@ -50,13 +55,21 @@ void TaggedProcess::read() {
 
 void TaggedProcess::absorb_changes() {
   read_names();
+  if (reader_ && tag_abi::load(reader_->memory().header().threads_refused) != 0) {
+    has_dropped_threads_ = true;
+  }
   if (changes_.trigger_ns) trigger_ns_ = std::exchange(changes_.trigger_ns, std::nullopt);
   for (TagChange& change : changes_.tags) {
     auto thread = threads_.find(change.tid);
     if (thread == threads_.end()) {
-      if (threads_.size() >= kMostThreads) continue;
+      if (threads_.size() >= kMostThreads) {
+        has_dropped_threads_ = true;
+        continue;
+      }
       thread = threads_.emplace(change.tid, Thread{TagTimeline(rules_)}).first;
     }
+    counts_.calls += change.calls;
+    counts_.missed += change.missed;
     change.name = name_of(change.tag);
     thread->second.timeline.add(change, ++backlog_ > kMostBacklog);
   }
@@ -118,7 +131,9 @@ pid_t TaggedProcess::inner_tid(pid_t tid) {
 }
 
 TagTimeline* TaggedProcess::timeline(const Row& row) {
-  const auto found = threads_.find(inner_tid(row.tid));
+  const pid_t tid = inner_tid(row.tid);
+  if (tid == kNoId) unmatched_.add(row.start_ns, row.end_ns());
+  const auto found = threads_.find(tid);
   if (found == threads_.end()) return nullptr;
   Thread& thread = found->second;
   thread.outer_tid = row.tid;
@@ -135,23 +150,32 @@ void TaggedProcess::forget_previews() {
   previewed_.clear();
 }
 
-void TaggedProcess::skip_to(std::int64_t time_ns) {
+std::int64_t TaggedProcess::skip_to_end(std::int64_t end_ns) {
+  forget_previews();
+  std::int64_t unseen = skip_to(end_ns);
+  for (const auto& [tid, thread] : threads_) unseen += thread.timeline.unshown_tags();
+  return unseen;
+}
+
+std::int64_t TaggedProcess::skip_to(std::int64_t time_ns) {
+  std::int64_t unseen = 0;
   backlog_ = 0;
   for (auto& [tid, thread] : threads_) {
-    thread.timeline.skip_to(time_ns);
+    unseen += thread.timeline.skip_to(time_ns, unmatched_);
     backlog_ += thread.timeline.backlog();
   }
   std::erase_if(threads_, [](const auto& entry) {
     return !entry.second.is_previewed && entry.second.timeline.is_blank();
   });
   for (auto& [name, history] : counters_) {
-    while (history.size() > 1 && history[1].from_ns < time_ns - kCounterMemoryNs) {
+    while (history.size() > 1 && history[1].from_ns < time_ns - kCounterHistoryNs) {
       history.pop_front();
     }
   }
   std::erase_if(counters_, [](const auto& entry) {
     return entry.second.size() == 1 && entry.second.front().value == kUnknown;
   });
+  return unseen;
 }
 
 void TaggedProcess::take_long_requests(std::vector<LongRequest>& requests) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "model/names.hpp"
@@ -21,16 +22,26 @@ class TaggedProcess {
   TaggedProcess(pid_t pid, const TimelineRules& rules, NameTable& names)
       : pid_(pid), rules_(rules), names_(names) {}
 
-  // Starts on this memory, in place of any earlier. If it is older than `watched_since_ns`, the
-  // tags that it has had so far are no loss.
+  // Starts to read this memory, in place of any earlier one. If it was created before
+  // `listening_since_ns`, the tags that it has had so far precede the recording and are no loss.
+  // Rows that end before `written_until_ns` have already been written without them.
   void attach(std::shared_ptr<TagMemory> memory, std::int64_t clock_offset_ns,
-              std::int64_t watched_since_ns);
-  // Reads the memory for the last time. What it has given stays, for rows that are yet to come.
+              std::int64_t listening_since_ns, std::int64_t written_until_ns);
+  // Reads the memory for the last time. Its changes stay, for rows that are yet to come.
   void detach();
   void read();
 
   // Null once detached.
   [[nodiscard]] MemoryReader* reader() { return reader_ ? &*reader_ : nullptr; }
+  // TagMemory::identity() of the last memory, even once detached.
+  [[nodiscard]] ino_t identity() const { return identity_; }
+  // Whether it is detached and holds nothing that a row could still need.
+  [[nodiscard]] bool is_finished() const {
+    return !reader_ && threads_.empty() && counters_.empty() && !trigger_ns_;
+  }
+  // Whether some of its threads have no tags, because there were too many.
+  [[nodiscard]] bool has_dropped_threads() const { return has_dropped_threads_; }
+  [[nodiscard]] std::int64_t attached_ns() const { return attached_ns_; }
   // When it was last attached or detached.
   [[nodiscard]] std::int64_t since_ns() const { return since_ns_; }
 
@@ -39,8 +50,16 @@ class TaggedProcess {
   TagTimeline* timeline(const Row& row);
   void forget_previews();
   // Drops what no row will ask for, given that every row that began before `time_ns` has been
-  // divided or previewed.
-  void skip_to(std::int64_t time_ns);
+  // split or previewed. Returns the number of tags found to be unseen.
+  std::int64_t skip_to(std::int64_t time_ns);
+  // As skip_to(), when no more rows will come.
+  std::int64_t skip_to_end(std::int64_t end_ns);
+  // Calls of shim_tag, and tags missed among them, since the last call.
+  struct Counts {
+    std::int64_t calls = 0;
+    std::int64_t missed = 0;
+  };
+  Counts take_counts() { return std::exchange(counts_, {}); }
   [[nodiscard]] std::size_t backlog() const { return backlog_; }
   void take_long_requests(std::vector<LongRequest>& requests);
 
@@ -73,8 +92,12 @@ class TaggedProcess {
   const TimelineRules& rules_;
   NameTable& names_;
   std::optional<MemoryReader> reader_;
+  ino_t identity_ = 0;
+  bool has_dropped_threads_ = false;
+  std::int64_t attached_ns_ = 0;
   std::int64_t since_ns_ = 0;
   Changes changes_;
+  Counts counts_;
   std::optional<std::int64_t> trigger_ns_;
 
   std::unordered_map<pid_t, Thread> threads_;  // by the id that the process knows
@@ -83,6 +106,7 @@ class TaggedProcess {
   bool is_in_inner_namespace_ = false;
   pid_t inner_pid_ = 0;
   std::unordered_map<pid_t, pid_t> inner_tids_;
+  TimeSpans unmatched_;  // rows of threads that exited before we could look up their inner tid
 
   std::map<std::uint64_t, NamedRange> ranges_;  // by first tag; they do not overlap
   std::uint32_t names_read_ = 0;

@@ -15,9 +15,10 @@ constexpr std::int64_t kLongestWindowNs = 3'600 * kSecond;
 
 TagRoute parse_tag_route(std::string_view text) {
   if (text == "auto") return TagRoute::automatic;
+  if (text == "poll") return TagRoute::poll;
   if (text == "stamp") return TagRoute::stamp;
   if (text == "off") return TagRoute::off;
-  throw bad_value("tags", text, "is not a route", "use auto, stamp or off");
+  throw bad_value("tags", text, "is not a route", "use auto, poll, stamp or off");
 }
 
 std::vector<std::string> parse_counter_names(const std::string& list) {

@@ -11,7 +11,7 @@
 
 namespace shim {
 
-enum class TagRoute : std::uint8_t { automatic, stamp, off };
+enum class TagRoute : std::uint8_t { automatic, poll, stamp, off };
 
 struct ApplicationRequest {
   TagRoute tags = TagRoute::automatic;

@@ -2,10 +2,11 @@
 
 #include <atomic>
 #include <csignal>
+#include <functional>
 #include <optional>
 
 #include "record/flight/flight_recorder.hpp"
-#include "record/tags/finder.hpp"
+#include "record/tags/process_finder.hpp"
 #include "record/tags/tag_stage.hpp"
 
 namespace shim {
@@ -14,21 +15,24 @@ namespace {
 // Adds the applications' tags and counters to rows.
 class Tagging final : public Stage {
  public:
-  Tagging(const RecordRequest& request, Messages messages)
-      : request_(request), messages_(std::move(messages)) {}
+  explicit Tagging(const RecordRequest& request) : request_(request) {}
 
   // From connect() on.
   ApplicationView& applications() { return *tags_; }
 
   RowSink& connect(StageHost& session, RowSink& next) override {
     const RecordingInfo& info = session.info();
-    const bool has_free_cpu = !contains(info.cpus, info.observer_cpu);
+    const TagRoute route = request_.application.tags;
+    Polling polling = route == TagRoute::poll ? Polling::always : Polling::while_it_keeps_up;
+    if (route == TagRoute::stamp || contains(info.cpus, info.observer_cpu))
+      polling = Polling::never;
     tags_ = std::make_unique<TagStage>(
-        TagOptions{.can_poll = has_free_cpu && request_.application.tags != TagRoute::stamp,
+        TagOptions{.polling = polling,
                    .is_polled_elsewhere = info.mode == Mode::sample,
                    .counters = request_.application.counters,
                    .expects_command = !request_.command.empty(),
-                   .warn = messages_.warn},
+                   .warn = std::bind_front(&StageHost::warn, &session),
+                   .report_loss = std::bind_front(&StageHost::report_loss, &session)},
         finder_, session.names(), next);
     tags_->use(session);
     return *tags_;
@@ -36,16 +40,15 @@ class Tagging final : public Stage {
 
   Pace pace() override {
     if (tags_->wants_polling()) return Pace::poll;
-    return tags_->has_processes() || finder_.has_callers() ? Pace::sleep : Pace::doze;
+    return tags_->has_processes() || finder_.listener().has_pending() ? Pace::sleep : Pace::doze;
   }
-  int wake_fd() override { return finder_.doorbell(); }
+  int wake_fd() override { return finder_.listener().wake_fd(); }
   SpinHook* spin_hook() override { return &tags_->spin_hook(); }
-  bool postpones_drain() override { return tags_->is_in_burst(); }
+  bool postpones_drain() override { return tags_->postpones_drain(); }
 
  private:
   const RecordRequest& request_;
-  Messages messages_;
-  Finder finder_;
+  ProcessFinder finder_;
   std::unique_ptr<TagStage> tags_;
 };
 
@@ -99,10 +102,10 @@ Kind& Stages::append(Arguments&&... arguments) {
 }
 
 // publisher -> attribution -> the stages below -> a file, --top or the flight recorder
-Stages::Stages(const RecordRequest& request, Stage& lifetime, const Messages& messages) {
+Stages::Stages(const RecordRequest& request, Stage& lifetime, const Messages& /*messages*/) {
   const ApplicationRequest& application = request.application;
   Tagging* tagging = nullptr;
-  if (application.tags != TagRoute::off) tagging = &append<Tagging>(request, messages);
+  if (application.tags != TagRoute::off) tagging = &append<Tagging>(request);
   if (application.flight) {
     flight_recorder_ = &append<Triggering>(*application.flight, tagging).recorder();
   }

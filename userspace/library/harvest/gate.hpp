@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "library/harvest/cpu_words.hpp"
 #include "library/harvest/service_requests.hpp"
 #include "shimobserve/cpus.h"
 
@@ -17,14 +18,17 @@ struct GateSettings {
   pid_t service_pid = 0;
 };
 
+// `settings` with SHIM_GATE_SIBLING replaced by a CPU. Throws if such a gate could not work.
+GateSettings resolve_settings(GateSettings settings, const CpuWords& words);
+
 // Decides, from the paired CPU's task word, when one batch thread may go on.
 //
-// A step is the job's work between two checkpoints. Any step that ends with the service running is
-// charged in full, and another is allowed only if one as long still fits, so an even job never
-// overdraws a budget that is at least one step.
-class Checkpoint {
+// A step is the job's work between two calls of wait(). Any step that ends with the service running
+// is charged in full, and another is allowed only if one as long still fits, so a job with equal
+// steps never exceeds a budget of at least one step.
+class Gate {
  public:
-  Checkpoint(const __u64& task_word, const GateSettings& settings);
+  Gate(const __u64& task_word, const GateSettings& settings);
 
   shim_gate_verdict wait(std::int64_t timeout_ns) {
     if (settings_.policy == SHIM_GATE_IDLE_ONLY && !is_service(task())) return SHIM_GATE_IDLE;
