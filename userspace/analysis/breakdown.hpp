@@ -1,11 +1,10 @@
+// The causes that a task's wall time can have, and a sum by cause.
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <string>
 #include <vector>
 
-#include "analysis/episodes.hpp"
 #include "analysis/tasks.hpp"
 #include "model/row.hpp"
 
@@ -13,23 +12,33 @@ namespace shim {
 
 enum class Cause : std::uint8_t {
   user,
-  running,  // on the CPU, with no syscall signal to tell user code from syscalls
+  running,  // on the CPU, in user code or syscalls: the recording does not tell which
   kernel,   // a kernel thread's own work
+  guest,    // a vCPU thread, in its virtual machine
   syscall,
   irq,
   softirq,
   fault,
+  reclaim,
+  compaction,
+  steal,
   preempted,
   runq,
+  throttled,
+  stopped,
   blocked,    // in something that no recorded signal shows
   elsewhere,  // on a CPU that was not observed
   lost,
 };
 
+constexpr bool is_interrupt(Cause cause) { return cause == Cause::irq || cause == Cause::softirq; }
+constexpr bool is_queued(Cause cause) { return cause == Cause::preempted || cause == Cause::runq; }
+constexpr bool is_unseen(Cause cause) { return cause == Cause::elsewhere || cause == Cause::lost; }
+
 // Some of a task's wall time.
 struct Part {
   Cause cause = Cause::user;
-  NameId name = kNoName;   // of the syscall, interrupt or fault
+  NameId name = kNoName;   // of the syscall, interrupt or fault, or the throttled cgroup
   TaskId other = kNoTask;  // who had the CPU, for preempted and runq, if that is known
   bool on_cpu = false;
   std::int64_t ns = 0;
@@ -42,6 +51,34 @@ struct Part {
 // "user", "syscall:read", "unobserved"...
 std::string cause_label(const Part& part, const NameTable& names);
 
+// A task's own row as a Part.
+inline Part part_of(const Row& row) {
+  const auto cause = [&] {
+    switch (row.state) {
+      case State::user:
+        return Cause::user;
+      case State::syscall:
+        return Cause::syscall;
+      case State::running:
+        return Cause::running;
+      case State::kernel:
+        return Cause::kernel;
+      case State::irq:
+        return Cause::irq;
+      case State::softirq:
+        return Cause::softirq;
+      case State::fault:
+        return Cause::fault;
+      case State::idle:
+      case State::lost:
+        return Cause::lost;
+      default:
+        return Cause::guest;
+    }
+  }();
+  return {cause, is_call(row.state) ? row.detail : kNoName, kNoTask, true, row.duration_ns};
+}
+
 // Wall time by kind of Part.
 class Breakdown {
  public:
@@ -49,55 +86,14 @@ class Breakdown {
   void add(const Breakdown& other);
   void clear() noexcept { parts_.clear(); }
 
+  // Gives up to `to.ns` of the parts for which `from` holds to `to`, the largest first.
+  void reassign(bool (*from)(const Part&), Part to);
+
   [[nodiscard]] const std::vector<Part>& parts() const noexcept { return parts_; }
   [[nodiscard]] std::int64_t time_of(const Part& kind) const noexcept;
 
  private:
   std::vector<Part> parts_;
-};
-
-// A task's own row as a Part.
-Part part_of(const Row& row);
-
-// Remembers who had each CPU lately, to account for the time between two rows of one task.
-class Absences {
- public:
-  // Takes every row.
-  void step(const Row& row, TaskId task);
-
-  // Adds all the time from `left` to `back`, the same task's next row.
-  void account(const LastSeen& left, const Row& back, Breakdown& into) const;
-  // Adds the last `ns` before `back`, in which its task was ready to run.
-  void account_ready(const LastSeen& left, const Row& back, std::int64_t ns, Breakdown& into) const;
-
- private:
-  struct Stretch {
-    std::int64_t start_ns;
-    std::int64_t end_ns;
-    TaskId task;  // kNoTask if idle or lost
-    bool lost;
-  };
-  struct History {
-    std::deque<Stretch> stretches;
-    std::deque<Stretch> losses;
-  };
-  // What a stretch of the CPU's time means to a task that was not on it.
-  struct Reading {
-    Cause other_task;
-    Cause idle;
-    Cause lost;
-    Cause unknown;  // too long ago, or its row is still to come
-  };
-
-  static void append(History& history, const Stretch& stretch);
-  void account_by_occupant(std::int32_t cpu, std::int64_t from_ns, std::int64_t to_ns,
-                           const Reading& reading, Breakdown& into) const;
-  void account_away(const LastSeen& left, const Row& back, std::int64_t to_ns,
-                    Breakdown& into) const;
-  [[nodiscard]] bool stayed_in_call(const LastSeen& left, const Row& back) const;
-  [[nodiscard]] bool loss_between(std::int32_t cpu, std::int64_t from_ns, std::int64_t to_ns) const;
-
-  PerCpu<History> cpus_;
 };
 
 }  // namespace shim

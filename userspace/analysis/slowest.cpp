@@ -2,13 +2,30 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 namespace shim {
 namespace {
 
 bool slower(const Episode& a, const Episode& b) {
-  return std::tuple(a.duration_ns, b.start_ns, b.cpu) >
-         std::tuple(b.duration_ns, a.start_ns, a.cpu);
+  return std::tuple(a.fired, a.duration_ns, b.start_ns, b.cpu) >
+         std::tuple(b.fired, b.duration_ns, a.start_ns, a.cpu);
+}
+
+auto rank_of(const SlowFinding& finding) {
+  const Episode& episode = finding.episode;
+  const bool could_be_stall =
+      episode.kind == Episode::Kind::request || episode.duration_ns >= kLeastStallNs;
+  const int tier = episode.for_work ? 1 : could_be_stall ? 2 : 0;
+  return std::tuple(episode.fired, tier, episode.for_work ? 0 : finding.extra_ns(),
+                    episode.duration_ns, -episode.start_ns, -episode.cpu);
+}
+
+// As a preemption is, with the busy stretch that it is in.
+bool is_same_stall(const Episode& a, const Episode& b) {
+  const std::int64_t shared_ns =
+      std::min(a.end_ns(), b.end_ns()) - std::max(a.start_ns, b.start_ns);
+  return a.task == b.task && 2 * shared_ns > a.duration_ns;
 }
 
 // A hash in place of a random number, so that one recording always gives one report.
@@ -35,7 +52,7 @@ std::vector<SlowFinding::Line> set_against(const Breakdown& slow, const Breakdow
 }  // namespace
 
 Slowest::Likeness Slowest::likeness_of(const Episode& episode) {
-  return {episode.kind, {episode.name, episode.name == kNoName ? episode.tag : 0}};
+  return {episode.kind, episode.for_work, episode.name, episode.name == kNoName ? episode.tag : 0};
 }
 
 void Slowest::offer(Sample& sample, std::size_t capacity, const Episode& episode) {
@@ -48,26 +65,30 @@ void Slowest::offer(Sample& sample, std::size_t capacity, const Episode& episode
   if (slot < capacity) sample.kept[slot] = episode;
 }
 
-void Slowest::add(const Episode& episode) {
-  ++seen_;
-  if (slowest_.size() < count_ || (count_ != 0 && slower(episode, slowest_.front()))) {
-    slowest_.push_back(episode);
-    std::ranges::push_heap(slowest_, slower);
-    if (slowest_.size() > count_) {
-      std::ranges::pop_heap(slowest_, slower);
-      slowest_.pop_back();
-    }
-  }
-  if (!episode.complete) return;
+void Slowest::keep_if_slow(std::vector<Episode>& slowest, const Episode& episode) const {
+  if (slowest.size() == count_ && (count_ == 0 || !slower(episode, slowest.front()))) return;
+  slowest.push_back(episode);
+  std::ranges::push_heap(slowest, slower);
+  if (slowest.size() <= count_) return;
+  std::ranges::pop_heap(slowest, slower);
+  slowest.pop_back();
+}
 
+void Slowest::add(const Episode& episode) {
   constexpr std::size_t kKeptOfAKind = 1023;
   constexpr std::size_t kKeptAlike = 127;
   constexpr std::size_t kMostLikenesses = 1024;
-  offer(by_kind_[episode.kind], kKeptOfAKind, episode);
   const Likeness likeness = likeness_of(episode);
-  if (by_likeness_.size() < kMostLikenesses || by_likeness_.contains(likeness)) {
-    offer(by_likeness_[likeness], kKeptAlike, episode);
+  Sample& of_kind = by_kind_[episode.kind];
+  const bool has_room = by_likeness_.size() < kMostLikenesses || by_likeness_.contains(likeness);
+  Sample* alike = has_room ? &by_likeness_[likeness] : nullptr;
+  if (!episode.only_typical) {
+    ++seen_;
+    keep_if_slow((alike != nullptr ? *alike : of_kind).slowest, episode);
   }
+  if (!episode.complete) return;
+  if (episode.kind == Episode::Kind::request) offer(of_kind, kKeptOfAKind, episode);
+  if (alike != nullptr) offer(*alike, kKeptAlike, episode);
 }
 
 const Episode& Slowest::Sample::median() const {
@@ -85,7 +106,9 @@ SlowFinding Slowest::examine(const Episode& episode, const NameTable& names) con
   const auto try_peers = [&](const auto& samples, const auto& key, SlowFinding::Peers peers,
                              double least_ratio) {
     const auto sample = samples.find(key);
-    if (finding.peers != SlowFinding::Peers::none || sample == samples.end()) return;
+    if (finding.peers != SlowFinding::Peers::none || sample == samples.end() ||
+        sample->second.kept.empty())
+      return;
     const Episode& median = sample->second.median();
     finding.typical_ns = median.duration_ns;
     finding.peer_count = sample->second.seen;
@@ -95,10 +118,7 @@ SlowFinding Slowest::examine(const Episode& episode, const NameTable& names) con
     typical = median.breakdown;
   };
   try_peers(by_likeness_, likeness_of(episode), SlowFinding::Peers::alike, 2);
-  // One syscall is no measure for another.
-  if (episode.kind != Episode::Kind::syscall) {
-    try_peers(by_kind_, episode.kind, SlowFinding::Peers::all, 1.2);
-  }
+  try_peers(by_kind_, episode.kind, SlowFinding::Peers::all, 1.2);
 
   finding.lines = set_against(episode.breakdown, typical);
   std::map<std::string, std::int64_t> extra_by_cause;
@@ -114,12 +134,26 @@ SlowFinding Slowest::examine(const Episode& episode, const NameTable& names) con
 }
 
 std::vector<SlowFinding> Slowest::findings(const NameTable& names) const {
-  std::vector<Episode> episodes = slowest_;
-  std::ranges::sort(episodes, slower);
   std::vector<SlowFinding> all;
-  all.reserve(episodes.size());
-  for (const Episode& episode : episodes) all.push_back(examine(episode, names));
-  return all;
+  const auto examine_slowest = [&](const auto& samples) {
+    for (const auto& [key, sample] : samples) {
+      for (const Episode& episode : sample.slowest) all.push_back(examine(episode, names));
+    }
+  };
+  examine_slowest(by_kind_);
+  examine_slowest(by_likeness_);
+  std::ranges::sort(all, std::greater{}, rank_of);
+
+  std::vector<SlowFinding> listed;
+  for (SlowFinding& finding : all) {
+    if (listed.size() == count_) break;
+    if (std::ranges::none_of(listed, [&](const SlowFinding& above) {
+          return is_same_stall(finding.episode, above.episode);
+        })) {
+      listed.push_back(std::move(finding));
+    }
+  }
+  return listed;
 }
 
 }  // namespace shim

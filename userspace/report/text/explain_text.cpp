@@ -3,52 +3,30 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "report/text/cause_text.hpp"
 #include "report/text/health_text.hpp"
+#include "report/text/wall_time.hpp"
 
 namespace shim {
 namespace {
 
 // Completes "... was spent".
 std::string describe_part(const Part& part, const Explainer& explainer) {
-  const std::string& name = explainer.names()[part.name];
-  const std::string other = part.other == kNoTask
-                                ? "another task"
-                                : describe(explainer.tasks()[part.other], explainer.names());
-  switch (part.cause) {
-    case Cause::user:
-      return "in user code";
-    case Cause::running:
-      return "running, in user code or syscalls";
-    case Cause::kernel:
-      return "in kernel code";
-    case Cause::syscall:
-      return (part.on_cpu ? "on the CPU in " : "blocked in ") + (name.empty() ? "a syscall" : name);
-    case Cause::irq:
-      return name.empty() ? "in interrupts" : "in interrupt " + name;
-    case Cause::softirq:
-      return name.empty() ? "in softirqs" : "in softirq " + name;
-    case Cause::fault:
-      return part.on_cpu ? "in page faults" : "blocked in page faults";
-    case Cause::preempted:
-      return "preempted by " + other;
-    case Cause::runq:
-      return part.other == kNoTask ? "waiting to run" : "waiting to run, behind " + other;
-    case Cause::blocked:
-      return "blocked in something that was not recorded";
-    case Cause::elsewhere:
-      return "out of sight, on a CPU that was not observed";
-    case Cause::lost:
-      break;
-  }
-  return "where the recording lost events";
+  return describe_time(
+      part.cause, part.on_cpu, explainer.names()[part.name],
+      part.other == kNoTask ? "" : describe(explainer.tasks()[part.other], explainer.names()));
 }
 
 std::string subject_of(const Episode& episode, const NameTable& names) {
   if (episode.kind == Episode::Kind::runq) return "A wait to run";
+  if (episode.kind == Episode::Kind::stretch) return "A busy stretch";
+  if (episode.kind == Episode::Kind::wait) return "A wait";
   const std::string& name = names[episode.name];
+  if (episode.for_work) return "A wait for work in " + name;
   if (episode.kind == Episode::Kind::syscall) return "A call of " + name;
   return fmt::format("Request {}{}", episode.tag, name.empty() ? "" : " (" + name + ")");
 }
@@ -81,13 +59,36 @@ std::string describe_cause(const SlowFinding& finding, const Explainer& explaine
                      largest);
 }
 
+// What ended the wait, if the cause is one.
+std::string describe_waker(const SlowFinding& finding, const Explainer& explainer) {
+  const std::vector<SlowFinding::Line> lines = lines_of_cause(finding, explainer.names());
+  const Episode& episode = finding.episode;
+  if (lines.empty()) return "";
+  const Part& part = lines.front().part;
+  if (part.on_cpu || is_queued(part.cause) || is_unseen(part.cause) ||
+      part.cause == Cause::throttled)
+    return "";
+  if (episode.waker != kNoTask) {
+    return fmt::format(", until {} woke it",
+                       describe(explainer.tasks()[episode.waker], explainer.names()));
+  }
+  if (episode.ended_by == EndedBy::timer) return ", until its timer";
+  return episode.ended_by == EndedBy::interrupt ? ", until an interrupt woke it" : "";
+}
+
 std::string sentence_of(const SlowFinding& finding, const Explainer& explainer) {
   const Episode& episode = finding.episode;
   const std::string opening =
       fmt::format("{} took {}{}", subject_of(episode, explainer.names()),
                   episode.complete ? "" : "at least ", format_duration(episode.duration_ns));
   const std::string amount = format_duration(finding.cause_extra_ns);
-  const std::string cause = describe_cause(finding, explainer);
+  std::string cause = describe_cause(finding, explainer);
+  // The subject has named the call.
+  if (episode.kind == Episode::Kind::syscall &&
+      cause == "blocked in " + explainer.names()[episode.name]) {
+    cause = "blocked";
+  }
+  cause += describe_waker(finding, explainer);
   if (finding.peers == SlowFinding::Peers::none) {
     const std::string typical =
         finding.peer_count < 2 ? "" : ", near the typical " + format_duration(finding.typical_ns);
@@ -128,8 +129,11 @@ void add_caveats(Explanation& words, const SlowFinding& finding, const Explainer
   }
   if (episode.estimated) {
     words.caveats.emplace_back(
-        "Some of its rows are estimates, as when a tag changed while the observer was away.");
+        episode.kind == Episode::Kind::request
+            ? "Some of its rows are estimates, as when a tag changed while the observer was away."
+            : "Some of its rows were lost or are estimates, so only its length is exact.");
   }
+  if (episode.fired) words.caveats.emplace_back("The flight recorder wrote this file for it.");
   if (!episode.complete) words.caveats.emplace_back("Its start or its end was out of sight.");
   if (info.hook_cost_ns > 0 && episode.rows > episode.duration_ns / 10 / info.hook_cost_ns) {
     const std::int64_t ns = std::min(episode.rows * info.hook_cost_ns, episode.duration_ns);
@@ -163,6 +167,18 @@ Table breakdown_table(const SlowFinding& finding, const Explainer& explainer) {
   return table;
 }
 
+// Without the lines that hold under a fiftieth of the time, here and in the typical one.
+Table telling_lines(Table table, const SlowFinding& finding) {
+  const std::int64_t least_ns = finding.episode.duration_ns / 50;
+  std::vector<std::vector<Cell>> rows = std::exchange(table.rows, {});
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const SlowFinding::Line& line = finding.lines[i];
+    if (std::max(line.part.ns, line.typical_ns) >= least_ns)
+      table.rows.push_back(std::move(rows[i]));
+  }
+  return table;
+}
+
 }  // namespace
 
 Explanation put_into_words(const SlowFinding& finding, const Explainer& explainer) {
@@ -170,18 +186,23 @@ Explanation put_into_words(const SlowFinding& finding, const Explainer& explaine
   Explanation words{subject_of(episode, explainer.names()), sentence_of(finding, explainer)};
   add_caveats(words, finding, explainer);
   words.breakdown = breakdown_table(finding, explainer);
+  const RecordingInfo& info = explainer.health().info;
+  const std::string wall_time = format_wall_time(info, episode.start_ns);
   words.breakdown.title = fmt::format(
-      "{} on CPU {}, at {:.6f} s", describe(explainer.tasks()[episode.task], explainer.names()),
-      episode.cpu, static_cast<double>(episode.start_ns - explainer.health().info.start_ns) / 1e9);
+      "{}{}, at {:.6f} s{}", describe(explainer.tasks()[episode.task], explainer.names()),
+      episode.cpu == kNoId ? "" : fmt::format(" on CPU {}", episode.cpu),
+      static_cast<double>(episode.start_ns - info.start_ns) / 1e9,
+      wall_time.empty() ? "" : " (" + wall_time + ")");
   return words;
 }
 
 std::string describe_selection(const Explainer& explainer, std::size_t findings) {
   if (findings == 0)
-    return "Nothing to explain: no tagged request, timed syscall or run-queue wait";
-  return fmt::format(
-      "The {} slowest of {} {}", findings, format_count(explainer.slowest().seen()),
-      explainer.tagged() ? "tagged requests" : "syscalls and run-queue waits (there are no tags)");
+    return "Nothing to explain: no tagged request, timed syscall, busy stretch or wait to run";
+  return fmt::format("The {} that lost the most time, of {} {}", findings,
+                     format_count(explainer.slowest().seen()),
+                     explainer.tagged() ? "tagged requests"
+                                        : "syscalls, busy stretches and waits (there are no tags)");
 }
 
 std::string render_explanations(const Explainer& explainer) {
@@ -189,16 +210,22 @@ std::string render_explanations(const Explainer& explainer) {
   const std::vector<SlowFinding> findings = explainer.findings();
   std::string text = render_health(explainer.health()) + '\n' +
                      describe_selection(explainer, findings.size()) + ".\n";
+  std::set<std::string> said;
   for (std::size_t i = 0; i < findings.size(); ++i) {
-    const Explanation words = put_into_words(findings[i], explainer);
+    Explanation words = put_into_words(findings[i], explainer);
     text += fmt::format("\n{:2}. {}\n", i + 1, printable(words.sentence));
-    for (const std::string& caveat : words.caveats) text += "    " + printable(caveat) + '\n';
-    const std::string table = render_text(words.breakdown, kMostLines);
+    for (const std::string& caveat : words.caveats) {
+      const bool about_signals = !words.could_hide.empty() && &caveat == &words.caveats.front();
+      if (!about_signals || said.insert(caveat).second) text += "    " + printable(caveat) + '\n';
+    }
+    const Table shown = telling_lines(std::move(words.breakdown), findings[i]);
+    const std::string table =
+        shown.rows.size() < 2 ? printable(shown.title) : render_text(shown, kMostLines);
     for (const std::string_view line : split(trim(table), '\n')) {
       text += fmt::format("    {}\n", line);
     }
   }
-  return text;
+  return text + render_blocked(explainer);
 }
 
 }  // namespace shim

@@ -51,6 +51,15 @@ std::string describe_hook_cost(std::int64_t cost_ns) {
 
 }  // namespace
 
+void note_reading(Health& health, const ReadReport& report) {
+  health.gaps = report.gap_count;
+  health.gap_ns = report.gap_ns;
+  health.damaged_chunks = report.damaged_chunks;
+  health.cut = report.cut;
+  health.missing = report.missing;
+  health.assumed = report.assumptions;
+}
+
 std::string describe_recording(const Health& health) {
   const RecordingInfo& info = health.info;
   return fmt::format("{} rows over {} on CPU{} {} ({} mode{}{})", format_count(health.rows),

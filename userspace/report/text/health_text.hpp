@@ -4,8 +4,12 @@
 #include <vector>
 
 #include "analysis/health.hpp"
+#include "formats/reader.hpp"
 
 namespace shim {
+
+// Adds what the reader found to be missing, and what it assumed.
+void note_reading(Health& health, const ReadReport& report);
 
 // "1,204,331 rows over 2.00 s on CPU 3 (trace mode, bpf)".
 std::string describe_recording(const Health& health);

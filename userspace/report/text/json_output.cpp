@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "report/text/cause_text.hpp"
 #include "report/text/compare_text.hpp"
 #include "report/text/explain_text.hpp"
 #include "report/text/health_text.hpp"
@@ -100,27 +101,107 @@ Json report_head(const Health& health) {
 
 Json finding_json(const SlowFinding& finding, const Explanation& words,
                   const Explainer& explainer) {
-  constexpr std::array<const char*, 3> kKinds = {"request", "syscall", "runq"};
+  constexpr std::array kKinds = {"request", "syscall", "runq", "stretch", "wait"};
   const Episode& episode = finding.episode;
   const Task& task = explainer.tasks()[episode.task];
-  return {{"tag", episode.tag == 0 ? Json() : Json(std::to_string(episode.tag))},
-          {"duration_ns", episode.duration_ns},
-          {"cause", valid_utf8(finding.cause)},
-          {"cause_ns", finding.cause_extra_ns},
-          {"typical_ns", json_of(number_cell(finding.typical_ns))},
-          {"sentence", valid_utf8(words.sentence)},
-          {"caveats", json_of(words.caveats)},
-          {"could_hide", json_of(words.could_hide)},
-          {"kind", kKinds[static_cast<std::size_t>(episode.kind)]},
-          {"name", json_of(text_cell(explainer.names()[episode.name]))},
-          {"pid", json_of(id_cell(task.pid))},
-          {"tid", task.tid},
-          {"comm", valid_utf8(explainer.names()[task.comm])},
-          {"cpu", episode.cpu},
-          {"start_ns", episode.start_ns},
-          {"offset_ns", episode.start_ns - explainer.health().info.start_ns},
-          {"complete", episode.complete},
-          {"breakdown", json_of(words.breakdown)}};
+  return {
+      {"tag", episode.tag == 0 ? Json() : Json(std::to_string(episode.tag))},
+      {"duration_ns", episode.duration_ns},
+      {"cause", valid_utf8(finding.cause)},
+      {"cause_ns", finding.cause_extra_ns},
+      {"typical_ns", json_of(number_cell(finding.typical_ns))},
+      {"sentence", valid_utf8(words.sentence)},
+      {"caveats", json_of(words.caveats)},
+      {"could_hide", json_of(words.could_hide)},
+      {"kind", kKinds[static_cast<std::size_t>(episode.kind)]},
+      {"name", episode.kind == Episode::Kind::stretch
+                   ? Json()
+                   : json_of(text_cell(explainer.names()[episode.name]))},
+      {"pid", json_of(id_cell(task.pid))},
+      {"tid", task.tid},
+      {"comm", valid_utf8(comm_of(task, explainer.names()))},
+      {"cpu", json_of(id_cell(episode.cpu))},
+      {"start_ns", episode.start_ns},
+      {"offset_ns", episode.start_ns - explainer.health().info.start_ns},
+      {"complete", episode.complete},
+      {"waits_for_work", episode.for_work},
+      {"waker_tid",
+       json_of(id_cell(episode.waker == kNoTask ? kNoId : explainer.tasks()[episode.waker].tid))},
+      {"breakdown", json_of(words.breakdown)}};
+}
+
+Json named_task_json(const NamedTask& task) {
+  return {{"pid", json_of(id_cell(task.pid))},
+          {"tid", json_of(id_cell(task.tid))},
+          {"comm", valid_utf8(task.comm)}};
+}
+
+Json stall_time_json(const StallTime& time, const WhyReport& why) {
+  const RecordingInfo& info = why.recordings()[time.recording].health.info;
+  const bool has_wall_clock = info.wall_offset_ns != kUnknown;
+  return {{"recording", time.recording},
+          {"start_ns", time.start_ns},
+          {"offset_ns", time.start_ns - info.start_ns},
+          {"wall_ns", has_wall_clock ? Json(time.start_ns + info.wall_offset_ns) : Json()},
+          {"duration_ns", time.duration_ns}};
+}
+
+Json why_finding_json(const WhyFinding& finding, const WhyReport& why) {
+  Json victims = Json::array();
+  for (const NamedTask& victim : finding.victims) victims.push_back(named_task_json(victim));
+  Json chain = Json::array();
+  for (std::size_t i = 0; i < finding.chain.size(); ++i) {
+    chain.push_back(named_task_json(finding.chain[i].task));
+    chain.back()["doing"] = valid_utf8(describe_link(finding, i));
+  }
+  Json stalls = Json::array();
+  for (const StallTime& time : finding.stalls) stalls.push_back(stall_time_json(time, why));
+  return {{"sentence", valid_utf8(sentence_of(finding))},
+          {"cause", valid_utf8(finding.label)},
+          {"count", finding.count},
+          {"total_ns", finding.total_ns},
+          {"max_ns", finding.worst.duration_ns},
+          {"lost_ns", finding.lost_ns},
+          {"victims", victims},
+          {"waited_in", json_of(text_cell(finding.waited_in))},
+          {"culprit", finding.culprit ? named_task_json(*finding.culprit) : Json()},
+          {"chain", chain},
+          {"stack", Json::array()},
+          {"victim_stack", Json::array()},
+          {"object", json_of(text_cell(finding.object))},
+          {"tail_share", nullptr},
+          {"p99_without_ns", nullptr},
+          {"caveats",
+           json_of(caveats_of(finding, why.recordings()[finding.worst.recording].health.info))},
+          {"first", stall_time_json(finding.first, why)},
+          {"stalls", stalls}};
+}
+
+// The loss of several recordings, as one.
+Health total_health(const std::vector<WhyReport::Recording>& recordings) {
+  Health total = recordings.front().health;
+  const auto append = [](std::vector<std::string>& to, const std::vector<std::string>& more) {
+    to.insert(to.end(), more.begin(), more.end());
+  };
+  for (const WhyReport::Recording& recording : std::span(recordings).subspan(1)) {
+    const Health& health = recording.health;
+    for (const auto sum :
+         {&Health::rows, &Health::lost_rows, &Health::lost_ns, &Health::lost_in_rows, &Health::gaps,
+          &Health::gap_ns, &Health::damaged_chunks}) {
+      total.*sum += health.*sum;
+    }
+    for (std::size_t i = 0; i < total.rows_by_quality.size(); ++i) {
+      total.rows_by_quality[i] += health.rows_by_quality[i];
+    }
+    total.cut |= health.cut;
+    total.info.unplaced_lost_events += health.info.unplaced_lost_events;
+    total.info.unseen_tags += health.info.unseen_tags;
+    total.info.unseen_tags_is_lower_bound |= health.info.unseen_tags_is_lower_bound;
+    append(total.missing, health.missing);
+    append(total.assumed, health.assumed);
+    append(total.info.warnings, health.info.warnings);
+  }
+  return total;
 }
 
 Json runs_json(const Runs& runs) {
@@ -182,6 +263,34 @@ void write_summary_json(const Health& health, const std::vector<LazyTable>& tabl
   out("\n}\n");
 }
 
+std::string why_json(const WhyReport& why) {
+  Json report = {{"findings", Json::array()}, {"requests", nullptr}};
+  for (const WhyFinding& finding : why.findings()) {
+    report["findings"].push_back(why_finding_json(finding, why));
+  }
+  if (const Distribution& requests = why.requests(); requests.count() != 0) {
+    report["requests"] = {{"source", "tags"},
+                          {"count", requests.count()},
+                          {"unpaired", 0},
+                          {"p50_ns", requests.percentile(0.5)},
+                          {"p99_ns", requests.percentile(0.99)},
+                          {"max_ns", requests.max()}};
+  }
+  const SetAside& aside = why.set_aside();
+  report["set_aside"] = {{"waits_for_work", aside.waits_for_work},
+                         {"short_stalls", aside.small.count},
+                         {"short_stalls_ns", aside.small.ns},
+                         {"background_stalls", aside.background.count},
+                         {"background_stalls_ns", aside.background.ns}};
+  report["health"] = health_json(total_health(why.recordings()));
+  Json& recordings = report["recordings"] = Json::array();
+  for (const WhyReport::Recording& recording : why.recordings()) {
+    recordings.push_back(report_head(recording.health));
+    recordings.back()["blocked"] = json_of(recording.blocked);
+  }
+  return json_text(report) + '\n';
+}
+
 std::string explain_json(const Explainer& explainer) {
   Json report = report_head(explainer.health());
   report["tagged"] = explainer.tagged();
@@ -190,6 +299,7 @@ std::string explain_json(const Explainer& explainer) {
   for (const SlowFinding& finding : explainer.findings()) {
     slow.push_back(finding_json(finding, put_into_words(finding, explainer), explainer));
   }
+  report["blocked"] = json_of(blocked_table(explainer));
   return json_text(report) + '\n';
 }
 

@@ -8,6 +8,7 @@
 #include "analysis/explainer.hpp"
 #include "analysis/summary.hpp"
 #include "report/text/table.hpp"
+#include "report/text/why_report.hpp"
 
 // Every report as JSON. docs/shimreport.md lists the keys.
 
@@ -15,6 +16,7 @@ namespace shim {
 
 void write_summary_json(const Health& health, const std::vector<LazyTable>& tables,
                         const TextSink& out);
+std::string why_json(const WhyReport& why);
 std::string explain_json(const Explainer& explainer);
 std::string compare_json(const Runs& before, const Runs& after, const std::vector<Change>& changes,
                          const std::vector<GateResult>& gates);

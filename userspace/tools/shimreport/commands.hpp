@@ -6,6 +6,7 @@
 namespace shim {
 
 // Each takes the words after its name, and gives the exit status.
+int why_command(const std::vector<std::string>& arguments);
 int summary_command(const std::vector<std::string>& arguments);
 int explain_command(const std::vector<std::string>& arguments);
 int compare_command(const std::vector<std::string>& arguments);

@@ -8,7 +8,7 @@ namespace shim {
 int explain_command(const std::vector<std::string>& arguments) {
   const Usage usage{"shimreport explain FILE [--json] [OPTION...]", R"(
 Sets the slowest tagged requests against a typical one, and says where the extra time went.
-Without tags it takes the slowest syscalls and run-queue waits.)",
+Without tags it takes syscalls, busy stretches and waits. For stalls added up by cause, see why.)",
                     with_filter_flags({{"json", "", "print JSON"},
                                        {"count", "N", "explain this many (default 10)"}}),
                     R"(
@@ -20,7 +20,8 @@ shimreport explain run.shim --comm redis-server --name write --count 3)"};
   const Filter filter = filter_of(*line);
 
   Input input(files_of(*line, 1).front(), window_of(*line));
-  const auto explainer = input.analyse<Explainer>(count, filter);
+  Habits habits = input.learn_habits(filter);
+  const auto explainer = input.analyse<Explainer>(&habits, count, filter);
   print(line->has("json") ? explain_json(*explainer) : render_explanations(*explainer));
   return 0;
 }

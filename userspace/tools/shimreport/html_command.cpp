@@ -32,7 +32,8 @@ shimreport html run.shim -o stall.html --from 1.2s --to 1.3s --max-size 2M)"};
   if (!line->has("command-lines")) input.hide_command_lines();
   OutputFile file(output);
   const auto summary = input.analyse<Summary>(filter);
-  const auto explainer = input.analyse<Explainer>(std::size_t{10}, filter);
+  Habits habits = input.learn_habits(filter);
+  const auto explainer = input.analyse<Explainer>(&habits, std::size_t{10}, filter);
   const std::string report = page_json(path.substr(path.rfind('/') + 1), *summary, *explainer);
 
   const std::size_t fixed_bytes = std::min(most_bytes, html_page(report, "").size() + 4096);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "analysis/filter_check.hpp"
+#include "analysis/threads.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -96,15 +97,6 @@ std::string output_of(const CommandLine& line, const std::string& input) {
   return *output;
 }
 
-void note_reading(Health& health, const ReadReport& report) {
-  health.gaps = report.gap_count;
-  health.gap_ns = report.gap_ns;
-  health.damaged_chunks = report.damaged_chunks;
-  health.cut = report.cut;
-  health.missing = report.missing;
-  health.assumed = report.assumptions;
-}
-
 void warn_of_doubts(const Health& health) {
   for (const std::string& doubt : describe_doubts(health)) warn(doubt);
   for (const std::string& assumed : health.assumed) say(assumed);
@@ -188,6 +180,13 @@ RowSink& Input::in_front_of(RowSink& sink, RowAnalysis* analysis) {
   if (window_.whole() && cpus_.empty() && !has_filter && !hides_command_lines_) return sink;
   front_ = std::make_unique<Front>(*this, sink, analysis);
   return *front_;
+}
+
+Habits Input::learn_habits(const Filter& filter) {
+  Habits habits;
+  HabitLearner learner(&habits, filter);
+  read(learner);
+  return habits;
 }
 
 ReadReport Input::read(RowSink& sink) {

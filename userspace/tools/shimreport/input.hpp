@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "analysis/filter.hpp"
+#include "analysis/habits.hpp"
 #include "analysis/row_analysis.hpp"
 #include "base/cli/flag_values.hpp"
 #include "base/cli/status_line.hpp"
 #include "formats/reader.hpp"
+#include "report/text/health_text.hpp"
 #include "tools/shimreport/window.hpp"
 
 // What the commands share: their flags for choosing rows, and reading a file through them.
@@ -30,7 +32,6 @@ std::vector<std::string> files_of(const CommandLine& line, std::size_t count);
 // --output, which must not be the file that is read.
 std::string output_of(const CommandLine& line, const std::string& input);
 
-void note_reading(Health& health, const ReadReport& report);
 // For output that has no room for the health lines: puts them on standard error.
 void warn_of_doubts(const Health& health);
 void print(std::string_view text);
@@ -48,6 +49,8 @@ class Input {
   void hide_command_lines() noexcept { hides_command_lines_ = true; }
 
   ReadReport read(RowSink& sink);
+  // The first of the two readings that a ThreadAnalysis needs.
+  Habits learn_habits(const Filter& filter);
 
   // A Sink(arguments...), derived from RowAnalysis, that has taken the rows. Warns of a filter that
   // matches nothing.

@@ -14,7 +14,8 @@ struct Subcommand {
   int (*run)(const std::vector<std::string>&);
 };
 
-constexpr std::array<Subcommand, 5> kSubcommands = {{{"summary", summary_command},
+constexpr std::array<Subcommand, 6> kSubcommands = {{{"why", why_command},
+                                                     {"summary", summary_command},
                                                      {"explain", explain_command},
                                                      {"compare", compare_command},
                                                      {"html", html_command},
@@ -22,7 +23,7 @@ constexpr std::array<Subcommand, 5> kSubcommands = {{{"summary", summary_command
 
 int dispatch(const std::vector<std::string>& arguments) {
   const std::string remedy =
-      "give summary, explain, compare, html or convert; see shimreport --help";
+      "give why, summary, explain, compare, html or convert; see shimreport --help";
   if (arguments.empty()) throw usage_error("no command is given", remedy);
   for (const Subcommand& command : kSubcommands) {
     if (command.name == arguments[0]) return command.run({arguments.begin() + 1, arguments.end()});
@@ -31,6 +32,7 @@ int dispatch(const std::vector<std::string>& arguments) {
                     R"(
 Answers questions about a recording by shimobserve, in CSV or .shim. It needs no privilege.
 
+  why       what held up the target: stalls, followed to their causes
   summary   time, calls, latencies and counters by task, syscall, interrupt, tag and CPU
   explain   why the slowest requests were slow
   compare   what changed between two recordings, and whether it is more than noise
@@ -40,6 +42,7 @@ Answers questions about a recording by shimobserve, in CSV or .shim. It needs no
 Each command has its own --help.)",
                     {},
                     R"(
+shimreport why run.shim
 shimreport summary shim.csv
 shimreport explain run.shim
 shimreport compare old.shim new.shim --fail-if 'p99>+10%'

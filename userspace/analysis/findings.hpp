@@ -1,0 +1,122 @@
+// Adds stalls up to findings: those with one cause and culprit are one finding.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/stalls.hpp"
+
+namespace shim {
+
+// A task by name, so that findings can span recordings.
+struct NamedTask {
+  std::int32_t pid = kNoId;
+  std::int32_t tid = kNoId;
+  std::string comm;
+  std::string title;
+};
+
+struct NamedLink {
+  NamedTask task;
+  Cause cause = Cause::user;
+  std::string name;  // as Part::name
+  bool on_cpu = false;
+  bool for_work = false;
+  bool in_target = false;
+};
+
+// When a stall was, in which of the recordings.
+struct StallTime {
+  std::size_t recording = 0;
+  std::int64_t start_ns = 0;
+  std::int64_t duration_ns = 0;
+};
+
+struct WhyFinding {
+  // Of its worst stall.
+  Cause cause = Cause::user;
+  std::string label;  // cause_label()
+  std::string object;
+  std::string waited_in;
+  std::vector<NamedLink> chain;
+  ChainEnd end = ChainEnd::cause;
+  bool via_backend = false;
+  bool complete = true;
+  StallTime worst;
+  std::optional<NamedTask> culprit;
+
+  std::vector<NamedTask> victims;  // the first kMostVictims
+  std::int64_t count = 0;
+  std::int64_t total_ns = 0;
+  std::int64_t lost_ns = 0;  // beyond the usual
+  std::int64_t usual_ns = 0;
+  StallTime first;
+  std::vector<StallTime> stalls;  // the longest kMostTimes, in order
+  bool fired = false;             // it holds the stall for which a flight recorder wrote the file
+
+  static constexpr std::size_t kMostVictims = 32;
+  static constexpr std::size_t kMostTimes = 100;
+};
+
+// What is left out of the findings.
+struct SetAside {
+  struct Sum {
+    std::int64_t count = 0;
+    std::int64_t ns = 0;
+  };
+  std::int64_t waits_for_work = 0;
+  Sum small;       // stalls that do not stand out
+  Sum background;  // stalls of threads that serve no client
+  NamedTask worst_in_background;
+  std::int64_t worst_in_background_ns = 0;
+};
+
+class Findings {
+ public:
+  void add(const TargetStall& stall, const StallFinder& source);
+  // After each recording's last stall.
+  void end_recording(const StallFinder& source);
+
+  // Those that stand out, the most time lost first; but in a flight file, the one that fired it.
+  // Call once, after the last recording.
+  std::vector<WhyFinding> take();
+  [[nodiscard]] const SetAside& set_aside() const noexcept { return set_aside_; }
+
+ private:
+  // One event, which may have held up several threads.
+  struct Event {
+    std::int64_t start_ns = 0;
+    std::int64_t end_ns = 0;
+    std::int64_t duration_ns = 0;
+    std::int64_t usual_ns = 0;
+  };
+  struct SizeClass {
+    std::int64_t count = 0;
+    std::int64_t ns = 0;
+    std::int64_t usual_ns = 0;
+    StallTime first;
+  };
+  struct Group {
+    WhyFinding finding;
+    std::int64_t worst_score = 0;
+    std::vector<Event> recent;            // which later stalls may still overlap
+    std::array<SizeClass, 48> by_size{};  // by the bits of the duration
+  };
+
+  void add_event(Group& group, const TargetStall& stall);
+  void count_event(Group& group, const Event& event) const;
+  void total_up(Group& group);
+
+  std::map<std::string, Group> groups_;
+  SetAside set_aside_;
+  std::size_t recording_ = 0;
+  std::int64_t busy_ns_ = 0;
+};
+
+NamedTask name_task(TaskId task, const RowAnalysis& source);
+
+}  // namespace shim

@@ -1,0 +1,201 @@
+// ThreadAnalysis's work on one wait: what it was, who ended it, and whether it was for work.
+#include <algorithm>
+
+#include "analysis/threads.hpp"
+
+namespace shim {
+namespace {
+
+// A task can be woken a moment before it has left the CPU.
+constexpr std::int64_t kEarlyWakeNs = 100'000;
+// A thread that does less than this between a timeout and its next wait has only retried.
+constexpr std::int64_t kRetryCpuNs = 200'000;
+
+// Without wake-ups, waits in one syscall are told apart by who ends them.
+constexpr std::int32_t kSpotFedByFellows = -2;
+
+}  // namespace
+
+Cause ThreadAnalysis::cause_of_absence(const LastSeen& left, const Row& back) const {
+  const CpuSlices& slices = past_.slices();
+  const bool back_in_call =
+      back.resumed && (back.state == State::syscall || back.state == State::fault);
+  const Cause call = back.state == State::fault ? Cause::fault : Cause::syscall;
+  if (left.end_ns == kUnknown) return back_in_call ? call : Cause::blocked;
+  const bool lost_there = slices.has_loss(left.cpu, left.end_ns, back.start_ns);
+  if (back_in_call && back.call_start_ns != kUnknown) {
+    if (left.reason != EndReason::preempted || back.call_start_ns > left.end_ns) return call;
+  } else if (back_in_call && !lost_there && left.reason != EndReason::preempted) {
+    // Sampling may have missed the call's entry. A trace that knew the call's start and has
+    // forgotten it has lost sight of the task.
+    if (back.samples != 0 || back.quality != Quality::exact) return call;
+    if (left.call_start_ns == kUnknown && left.state == back.state && left.detail == back.detail) {
+      return call;
+    }
+  }
+  if (lost_there || slices.has_loss(back.cpu, left.end_ns, back.start_ns)) return Cause::lost;
+  const bool left_in_call = left.state == State::syscall || left.state == State::fault;
+  return left.reason == EndReason::blocked && !left_in_call ? Cause::blocked : Cause::elsewhere;
+}
+
+void ThreadAnalysis::describe_wait(TaskId task, const Absence& absence, const Row& back) {
+  const LastSeen& left = absence.left;
+  const bool is_first = left.end_ns == kUnknown;
+  const bool woken =
+      back.waker_tid != kNoId || back.waker_cpu != kNoId || left.reason == EndReason::blocked;
+  const std::int64_t left_ns =
+      is_first ? std::min(health_.first_ns, absence.ready_ns) : left.end_ns;
+  wait_ = {.left_ns = left_ns,
+           .start_ns = left_ns,
+           .ready_ns = absence.ready_ns,
+           .end_ns = absence.end_ns,
+           .left_cpu = is_first ? back.cpu : left.cpu,
+           .queue_cpu = back.cpu,
+           .away = cause_of_absence(left, back),
+           .queued = woken ? Cause::runq : Cause::preempted};
+  if (wait_.away == Cause::syscall) wait_.place.call = back.detail;
+  const bool in_call = wait_.away == Cause::syscall || wait_.away == Cause::fault;
+  if (in_call && back.call_start_ns != kUnknown && (is_first || back.call_start_ns > left_ns)) {
+    // The call began out of sight.
+    wait_.start_ns = std::min(back.call_start_ns, wait_.ready_ns);
+    if (is_first) wait_.left_ns = wait_.start_ns;
+  } else if (left.reason == EndReason::preempted && back.runq_ns == kUnknown) {
+    wait_.ready_ns = left_ns;
+    wait_.ready_is_guess = true;
+  } else if (is_first && !woken) {
+    wait_.away = Cause::elsewhere;
+  }
+  if (!woken && !is_first && wait_.ready_ns == left_ns) wait_.queue_cpu = left.cpu;
+  if (woken) add_waker(task, back);
+  if (is_first) past_.add_task(task, wait_.left_ns);
+}
+
+void ThreadAnalysis::add_waker(TaskId task, const Row& back) {
+  std::int32_t waker_tid = back.waker_tid;
+  wait_.ended_by = waker_tid == 0 ? EndedBy::interrupt : EndedBy::unknown;
+  if (const auto known = wakeups_.find(back.tid); known != wakeups_.end()) {
+    for (auto& pending = known->second;
+         !pending.empty() && pending.front().time_ns <= back.start_ns; pending.pop_front()) {
+      const Wakeup& wakeup = pending.front();
+      if (wakeup.time_ns < wait_.start_ns - kEarlyWakeNs) continue;
+      wait_.place.spot = wakeup.place;
+      wait_.sleep = wakeup.sleep;
+      if (wakeup.context == WakeContext::unknown) continue;
+      wait_.ended_by = wakeup.context == WakeContext::timer ? EndedBy::timer : EndedBy::interrupt;
+      waker_tid = wakeup.context == WakeContext::work ? wakeup.waker_tid : wakeup.acting_tid;
+    }
+  }
+  if (waker_tid > 0 && waker_tid != back.tid) {
+    wait_.waker = tasks_.of_tid(waker_tid);
+    wait_.ended_by = are_fellows(task, wait_.waker) ? EndedBy::fellow : EndedBy::outsider;
+  }
+  const Sleep sleep = wait_.sleep;
+  if (sleep == Sleep::born) wait_.left_ns = wait_.start_ns = wait_.ready_ns;
+  if (sleep == Sleep::stopped || sleep == Sleep::traced || sleep == Sleep::frozen) {
+    wait_.away = Cause::stopped;
+  }
+  if (wait_.place.spot == kNoId && wait_.ended_by == EndedBy::fellow) {
+    wait_.place.spot = kSpotFedByFellows;
+  }
+}
+
+WaitEvidence ThreadAnalysis::gather_evidence(TaskId task, Thread& thread) {
+  const SyscallRole role = role_of(wait_.place.call);
+  const Sleep sleep = wait_.sleep;
+  // Without wake-ups, only the call can tell a timer's interrupt from another.
+  if (wait_.waker == kNoTask &&
+      (role == SyscallRole::sleeps || (role == SyscallRole::futex && sleep == Sleep::unknown &&
+                                       wait_.ended_by == EndedBy::interrupt))) {
+    wait_.ended_by = EndedBy::timer;
+  }
+  const Wait& before = thread.last_block;
+  const bool retries = before.ended_by == EndedBy::timer && before.place.call == wait_.place.call &&
+                       (before.place.spot == wait_.place.spot || wait_.place.spot < 0) &&
+                       thread.cpu_since_block_ns < kRetryCpuNs && !thread.sent_since_block;
+  thread.timeouts = retries ? std::min(thread.timeouts + 1, 1 << 30) : 0;
+  WaitEvidence evidence{.is_obstacle = role == SyscallRole::obstacle ||
+                                       role == SyscallRole::sends || wait_.away == Cause::fault ||
+                                       sleep == Sleep::uninterruptible || sleep == Sleep::io ||
+                                       sleep == Sleep::lock,
+                        .polls = role == SyscallRole::polls || role == SyscallRole::receives,
+                        .owes_reply = thread.was_fed && is_from_outside(thread.fed_by) &&
+                                      !thread.has_answered && thread.fed_at != wait_.place,
+                        .timeouts = thread.timeouts};
+  if (wait_.ended_by == EndedBy::fellow && wait_.waker < threads_.size()) {
+    const Wait& wakers = threads_[wait_.waker].last_block;
+    evidence.relayed = wakers.for_work && is_from_outside(wakers.ended_by) &&
+                       wakers.ready_ns > wait_.start_ns + wait_.away_ns() / 2;
+    evidence.handed_over = wakers.waker == task;
+  }
+  return evidence;
+}
+
+// What the wake-up says about the waker, and about which outsiders the target calls on.
+void ThreadAnalysis::note_wake(TaskId task, Thread& thread) {
+  if (wait_.waker >= threads_.size() || threads_[wait_.waker].habits == nullptr) return;
+  Thread& waker = threads_[wait_.waker];
+  if (wait_.ended_by == EndedBy::fellow) {
+    waker.has_answered |= waker.stretch.start_ns <= wait_.ready_ns;
+  } else if (concerns(task) && !concerns(wait_.waker)) {
+    waker.stretch.client = task;
+    if (learns_) waker.habits->learn_wake_of_target(waker.fed_by == EndedBy::timer);
+  } else if (concerns(wait_.waker) && !concerns(task)) {
+    thread.stretch.client = wait_.waker;
+    if (learns_) thread.habits->learn_wake_by_target();
+  }
+}
+
+bool ThreadAnalysis::is_for_work(TaskId task, const Thread& thread, Habit habit,
+                                 const WaitEvidence& evidence) {
+  if (habit != Habit::unsure) return habit == Habit::waits_for_work;
+  if (evidence.is_obstacle || evidence.owes_reply) return false;
+  // Work that a timer or a fellow began is also open, if it seldom stops here.
+  if (thread.was_fed && !thread.has_answered && thread.fed_at != wait_.place &&
+      thread.habits->is_rare(wait_.place, thread.fed_at)) {
+    return false;
+  }
+  if (wait_.ended_by != EndedBy::fellow || wait_.away_ns() < kLeastStallNs) return true;
+  past_.add_wait(task, wait_);
+  return 2 * chains_.follow(task, wait_.start_ns, wait_.ready_ns).idle_ns() >= wait_.away_ns();
+}
+
+void ThreadAnalysis::judge_wait(TaskId task, Thread& thread, bool start_is_known) {
+  if (!wait_.blocked() || wait_.away == Cause::stopped) {
+    // Whatever it did out of sight, its stretch cannot be followed through that.
+    if (wait_.ready_ns > wait_.left_ns && !wait_.blocked()) {
+      restart_stretch(task, wait_.left_ns, wait_.ready_ns, false);
+    }
+    thread.stretch.start_ns = std::min(thread.stretch.start_ns, wait_.ready_ns);
+    return past_.add_wait(task, wait_);
+  }
+  const WaitEvidence evidence = gather_evidence(task, thread);
+  if (learns_) thread.habits->learn_wait(wait_, evidence);
+  const Habit habit = thread.habits->at(wait_.place);
+  wait_.same_call = std::exchange(thread.blocked_in_call, true);
+  if (evidence.timeouts != 0 && habit != Habit::waits_for_work &&
+      !is_from_outside(wait_.ended_by)) {
+    // A timeout after which it only waits again has not ended the wait.
+    wait_.left_ns = thread.last_block.left_ns;
+    wait_.start_ns = thread.last_block.start_ns;
+    wait_.left_cpu = thread.last_block.left_cpu;
+    thread.stretch.start_ns = std::min(thread.stretch.start_ns, wait_.left_ns);
+  }
+  wait_.for_work =
+      thread.stretch.tag == 0 && (!start_is_known || is_for_work(task, thread, habit, evidence));
+  if (wait_.for_work || !start_is_known) {
+    restart_stretch(task, wait_.left_ns, wait_.ready_ns, true);
+    thread.fed_at = wait_.place;
+    thread.fed_by = wait_.ended_by;
+    thread.was_fed = true;
+    thread.has_answered = false;
+  } else if (thread.stretch.cpu_ns == 0) {
+    thread.stretch.start_ns = wait_.start_ns;
+  }
+  past_.add_wait(task, wait_);
+  note_wake(task, thread);
+  thread.last_block = wait_;
+  thread.cpu_since_block_ns = 0;
+  thread.sent_since_block = false;
+}
+
+}  // namespace shim

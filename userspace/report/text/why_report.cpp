@@ -1,0 +1,184 @@
+#include "report/text/why_report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "formats/reader.hpp"
+#include "report/text/cause_text.hpp"
+#include "report/text/health_text.hpp"
+#include "report/text/json_output.hpp"
+#include "report/text/wall_time.hpp"
+
+namespace shim {
+namespace {
+
+constexpr std::size_t kMostShownFindings = 5;
+constexpr std::size_t kMostShownDoubts = 10;
+constexpr std::size_t kMostShownBlocked = 20;
+
+std::string counted(std::int64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", format_count(count), count == 1 ? one : many);
+}
+
+std::string describe_subject(const StallFinder& source) {
+  const RecordedTarget& target = source.health().info.target;
+  if (source.is_about_chosen_tasks()) return "the tasks that the filter names";
+  if (!target.cgroup.empty()) return "the cgroup " + target.cgroup;
+  if (target.pid == kNoId) return "";
+  std::string name = fmt::format("process {}", target.pid);
+  bool has_descendants = false;
+  for (TaskId id = 0; id < source.tasks().size(); ++id) {
+    const Task& task = source.tasks()[id];
+    if (task.tid == target.pid && task.pid == target.pid) name = describe(task, source.names());
+    has_descendants |= task.in_target && task.pid != target.pid;
+  }
+  return has_descendants ? name + " and its descendants" : name;
+}
+
+std::string describe_set_aside(const SetAside& aside) {
+  std::vector<std::string> parts;
+  if (aside.waits_for_work != 0) {
+    parts.push_back(counted(aside.waits_for_work, "wait for work", "waits for work"));
+  }
+  if (aside.small.count != 0) {
+    parts.push_back(fmt::format("{}, {} in all",
+                                counted(aside.small.count, "short stall", "short stalls"),
+                                format_duration(aside.small.ns)));
+  }
+  if (aside.background.count != 0) {
+    const NamedTask& worst = aside.worst_in_background;
+    parts.push_back(
+        fmt::format("{} of threads that seem to serve no client (the worst {}, of {}[{}])",
+                    counted(aside.background.count, "stall", "stalls"),
+                    format_duration(aside.worst_in_background_ns), worst.comm, worst.tid));
+  }
+  return parts.empty() ? "" : printable("Not counted: " + join(parts, "; ") + '.') + '\n';
+}
+
+std::string describe_missing_evidence(const RecordingInfo& info) {
+  std::vector<std::string> lacks;
+  if (!info.signals.wakeup) lacks.emplace_back("wake-ups through sockets and timers");
+  if (!info.signals.delay) lacks.emplace_back("quotas, stolen time and reclaim");
+  if (lacks.empty()) return "";
+  return fmt::format("This recording does not show {}; shimobserve --why records them.\n",
+                     join(lacks, ", or "));
+}
+
+}  // namespace
+
+void WhyReport::end_recording(const std::string& name, const StallFinder& source) {
+  all_.end_recording(source);
+  requests_.merge(source.requests());
+  recordings_.push_back({name, source.health(), describe_subject(source), blocked_table(source),
+                         source.target_ran()});
+}
+
+std::string WhyReport::describe_time_of(const StallTime& time) const {
+  const Recording& recording = recordings_[time.recording];
+  const RecordingInfo& info = recording.health.info;
+  const std::string offset =
+      fmt::format("{:.3f} s", static_cast<double>(time.start_ns - info.start_ns) / 1e9);
+  const std::string wall_time = format_wall_time(info, time.start_ns);
+  const std::string where = recordings_.size() == 1 ? "in" : "into " + recording.name;
+  return wall_time.empty() ? offset + ' ' + where
+                           : fmt::format("{} ({} {})", wall_time, offset, where);
+}
+
+std::string WhyReport::render_text() const {
+  const Recording& first = recordings_.front();
+  std::string text;
+  if (recordings_.size() == 1) {
+    for (const std::string& doubt : describe_doubts(first.health)) text += printable(doubt) + '\n';
+    text += printable(describe_recording(first.health)) + ".\n";
+    if (!first.health.info.trigger.empty()) {
+      text += printable("Written for " + first.health.info.trigger) + ".\n";
+    }
+  } else {
+    std::size_t doubts = 0;
+    for (const Recording& recording : recordings_) {
+      for (const std::string& doubt : describe_doubts(recording.health)) {
+        if (++doubts <= kMostShownDoubts) text += printable(recording.name + ": " + doubt) + '\n';
+      }
+    }
+    if (doubts > kMostShownDoubts) text += "More such lines are left out; --json has them all.\n";
+    text += fmt::format("{} recordings.\n", format_count(std::ssize(recordings_)));
+  }
+  const std::string subject = printable(first.subject.empty() ? "any task" : first.subject);
+  if (requests_.count() != 0) {
+    text +=
+        fmt::format("{}: p50 {}, p99 {}, worst {}.\n",
+                    counted(requests_.count(), "tagged request", "tagged requests"),
+                    format_duration(requests_.percentile(0.5)),
+                    format_duration(requests_.percentile(0.99)), format_duration(requests_.max()));
+  }
+
+  const bool ran = std::ranges::any_of(recordings_, &Recording::target_ran);
+  if (!findings_.empty()) {
+    text += fmt::format("\nWhat held up {}, the most time lost first:\n", subject);
+  } else {
+    text +=
+        ran ? fmt::format("\nNo stall of {} stands out.\n", subject)
+            : fmt::format("\nThere is no row of {}: it did not run on an observed CPU.\n", subject);
+  }
+  for (std::size_t i = 0; i < std::min(findings_.size(), kMostShownFindings); ++i) {
+    const WhyFinding& finding = findings_[i];
+    text += fmt::format("\n{}. {}\n", i + 1, printable(sentence_of(finding)));
+    std::vector<std::string> lines = {finding.count == 1
+                                          ? fmt::format("At {}.", describe_time_of(finding.first))
+                                          : fmt::format("First at {}, worst at {}.",
+                                                        describe_time_of(finding.first),
+                                                        describe_time_of(finding.worst))};
+    if (const std::size_t victims = finding.victims.size(); victims > 1) {
+      lines.back() += fmt::format(" It held up {}{} threads.",
+                                  victims == WhyFinding::kMostVictims ? "at least " : "", victims);
+    }
+    if (finding.fired) lines.emplace_back("The flight recorder wrote this file for it.");
+    for (const NamedLink& link : finding.chain) {
+      if (link.task.title.empty() || lines.size() > kMostShownFindings) continue;
+      lines.push_back(fmt::format("[{}] is \"{}\".", link.task.tid, link.task.title));
+    }
+    for (std::string& caveat :
+         caveats_of(finding, recordings_[finding.worst.recording].health.info)) {
+      lines.push_back(std::move(caveat));
+    }
+    for (const std::string& line : lines) text += "   " + printable(line) + '\n';
+  }
+  if (findings_.size() > kMostShownFindings) {
+    text += fmt::format("\n--json has {} more.\n", findings_.size() - kMostShownFindings);
+  }
+  // A service that does not run at all may have hung.
+  if (findings_.empty() && !first.blocked.rows.empty() &&
+      (!ran || set_aside().waits_for_work < 10)) {
+    text += '\n' + shim::render_text(first.blocked, kMostShownBlocked);
+  }
+  const std::string notes =
+      describe_set_aside(set_aside()) + describe_missing_evidence(first.health.info);
+  text += notes.empty() ? "" : '\n' + notes;
+  if (!first.health.info.unavailable.empty()) {
+    text +=
+        printable("This kernel does not show " + join(first.health.info.unavailable, "; ")) + ".\n";
+  }
+  return text;
+}
+
+std::string WhyReport::render(bool json) {
+  findings_ = all_.take();
+  return json ? why_json(*this) : render_text();
+}
+
+std::string why_report(const std::string& path, bool json) {
+  Reader reader(path);
+  Habits habits;
+  HabitLearner learner(&habits, {});
+  reader.read(learner);
+  WhyReport report;
+  StallFinder finder({}, &habits, false, report.taker());
+  note_reading(finder.health(), reader.read(finder));
+  report.end_recording(path, finder);
+  return report.render(json);
+}
+
+}  // namespace shim

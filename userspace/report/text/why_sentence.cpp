@@ -1,0 +1,138 @@
+// A finding in words.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "report/text/cause_text.hpp"
+#include "report/text/why_report.hpp"
+
+namespace shim {
+namespace {
+
+std::string name_and_tid(const NamedTask& task) {
+  const std::string name = task.comm.empty() ? "task" : task.comm;
+  return task.tid == kNoId ? name : fmt::format("{}[{}]", name, task.tid);
+}
+
+std::string in_call(const NamedLink& link) {
+  if (link.cause == Cause::fault) return " in a page fault";
+  return link.name.empty() ? "" : " in " + link.name;
+}
+
+std::string describe_last_wait(const WhyFinding& finding, const NamedLink& link) {
+  switch (finding.end) {
+    case ChainEnd::timer:
+      return fmt::format("slept{} until its timer", in_call(link));
+    case ChainEnd::device:
+      return fmt::format("waited{} for a disk or another device", in_call(link));
+    case ChainEnd::interrupt:
+      return fmt::format("waited{} for another host or a device", in_call(link));
+    default:
+      return "was blocked" + in_call(link);
+  }
+}
+
+// Whether the link's own words name the next one, or it is the last.
+bool ends_sentence(const WhyFinding& finding, std::size_t index) {
+  const NamedLink& link = finding.chain[index];
+  return index + 1 == finding.chain.size() || link.on_cpu || is_queued(link.cause) ||
+         is_unseen(finding.chain[index + 1].cause);
+}
+
+std::string describe_size(const WhyFinding& finding) {
+  const char* at_least = finding.complete ? "" : "at least ";
+  const std::int64_t longest_ns = finding.worst.duration_ns;
+  if (finding.count == 1)
+    return fmt::format("1 stall of {}{}", at_least, format_duration(longest_ns));
+  const std::int64_t mean_ns = finding.total_ns / finding.count;
+  return fmt::format("{} stalls of about {}{}, {} in all", format_count(finding.count),
+                     format_duration(mean_ns),
+                     2 * longest_ns > 3 * mean_ns
+                         ? fmt::format(" (the worst {}{})", at_least, format_duration(longest_ns))
+                         : "",
+                     format_duration(finding.total_ns));
+}
+
+}  // namespace
+
+std::string describe_link(const WhyFinding& finding, std::size_t index) {
+  const NamedLink& link = finding.chain[index];
+  const bool is_last = index + 1 == finding.chain.size();
+  const std::string next = is_last ? "" : name_and_tid(finding.chain[index + 1].task);
+  if (link.cause == Cause::kernel && !link.on_cpu) return "had queued that work";
+  if (index != 0 && is_queued(finding.chain[index - 1].cause)) return "was on the CPU";
+  const bool waits = !link.on_cpu && (link.cause == Cause::syscall || link.cause == Cause::fault ||
+                                      link.cause == Cause::blocked);
+  if (waits && is_last) return describe_last_wait(finding, link);
+  if (waits) return fmt::format("waited{} for {}", in_call(link), next);
+  const std::string& name = link.cause == Cause::throttled ? finding.object : link.name;
+  return (link.cause == Cause::user ? "was on the CPU " : "was ") +
+         describe_time(link.cause, link.on_cpu, name, is_queued(link.cause) ? next : "");
+}
+
+std::string sentence_of(const WhyFinding& finding) {
+  // A convoy's middle is left out: its head says why.
+  constexpr std::size_t kFirstLinks = 2;
+  constexpr std::size_t kLastLinks = 3;
+  const std::vector<NamedLink>& chain = finding.chain;
+  std::string text = describe_size(finding) + ". " + name_and_tid(chain.front().task) + ' ';
+  for (std::size_t index = 0;; ++index) {
+    if (index == kFirstLinks && chain.size() > kFirstLinks + kLastLinks + 1 &&
+        !ends_sentence(finding, index)) {
+      const std::size_t next = chain.size() - kLastLinks;
+      text += fmt::format("waited, through {} others, for {}, which ", next - index - 1,
+                          name_and_tid(chain[next].task));
+      index = next;
+    }
+    text += describe_link(finding, index);
+    if (ends_sentence(finding, index)) break;
+    text += ", which ";
+  }
+  const NamedLink& last = chain.back();
+  if (last.cause == Cause::kernel && !last.on_cpu) {
+    text += ", on work that " + name_and_tid(last.task) + " had queued";
+  }
+  if (finding.usual_ns > 0 && chain.size() == 1) {
+    text += fmt::format("; it usually takes about {}", format_duration(finding.usual_ns));
+  }
+  return text + '.';
+}
+
+std::vector<std::string> caveats_of(const WhyFinding& finding, const RecordingInfo& info) {
+  std::vector<std::string> caveats;
+  const NamedLink& last = finding.chain.back();
+  const std::string who = name_and_tid(last.task);
+  if (finding.via_backend) {
+    caveats.push_back(fmt::format(
+        "A guess: {} is taken to be a backend, since it runs when called and never calls first.",
+        name_and_tid(finding.chain[1].task)));
+  }
+  const auto ends_because = [&](const std::string& reason) {
+    caveats.push_back("The chain ends there for want of evidence: " + reason + '.');
+  };
+  if (finding.end == ChainEnd::no_waker) ends_because("the recording does not say who woke " + who);
+  if (finding.end == ChainEnd::forgotten) {
+    ends_because("what led to it was before the recording, or too long before the stall's end");
+  }
+  if (finding.end == ChainEnd::too_long) ends_because("it has too many links, or runs in a circle");
+  if (finding.end == ChainEnd::still_waiting)
+    ends_because("the recording ended before the wait did");
+  if (finding.end == ChainEnd::unseen) {
+    ends_because(last.cause == Cause::lost
+                     ? "events were lost"
+                     : "the next task ran on a CPU that was not observed; record with --cpu all");
+  }
+  if (finding.end == ChainEnd::interrupt && !info.signals.wakeup) {
+    ends_because("without the wakeup signal, a timer or a local sender also shows as an interrupt");
+  }
+  if (finding.cause == Cause::runq && !finding.culprit) {
+    caveats.emplace_back(
+        info.signals.delay
+            ? "Its CPU was idle meanwhile, and slow to wake."
+            : "Its CPU was idle meanwhile. The delay signal would show a quota or the hypervisor.");
+  }
+  return caveats;
+}
+
+}  // namespace shim

@@ -1,0 +1,34 @@
+#include "base/error.hpp"
+#include "report/text/why_report.hpp"
+#include "tools/shimreport/commands.hpp"
+#include "tools/shimreport/input.hpp"
+
+namespace shim {
+
+int why_command(const std::vector<std::string>& arguments) {
+  const Usage usage{"shimreport why FILE... [--json] [OPTION...]", R"(
+Says what held up the recording's target: its stalls, followed to their causes and added up.
+Filters choose whose stalls count; a culprit may be anybody.)",
+                    with_filter_flags({{"json", "", "print JSON, with every finding"}}),
+                    R"(
+shimreport why run.shim
+shimreport why run.shim --comm postgres --from 11:23:01 --to 11:23:05
+shimreport why stall-0001.shim stall-0002.shim)"};
+  const auto line = CommandLine::parse(usage, arguments);
+  if (!line) return 0;
+  std::vector<std::string> paths = line->operands();
+  paths.insert(paths.end(), line->command().begin(), line->command().end());
+  if (paths.empty()) throw usage_error("no file is given", "give one or more recordings");
+  const Filter filter = filter_of(*line);
+
+  WhyReport report;
+  for (const std::string& path : paths) {
+    Input input(path, window_of(*line));
+    Habits habits = input.learn_habits(filter);
+    report.end_recording(path, *input.analyse<StallFinder>(filter, &habits, false, report.taker()));
+  }
+  print(report.render(line->has("json")));
+  return 0;
+}
+
+}  // namespace shim
