@@ -110,9 +110,10 @@ def test_without_tags_it_takes_syscalls_and_waits(tmp_path):
     script = serve({3: STALLS["syscall:futex"], 7: STALLS["preempted"]}, tag_of=lambda _: "")
     path = script.save(tmp_path / "run.csv")
     slow = report("explain", path)["slow"]
-    assert [(entry["tag"], entry["cause"], entry["duration_ns"]) for entry in slow[:4]] == [
-        (None, "syscall:futex", 6 * MS + 2 * US), (None, "preempted", 5 * MS), (None, "runq", MS),
+    assert [(entry["tag"], entry["cause"], entry["duration_ns"]) for entry in slow[:3]] == [
+        (None, "syscall:futex", 6 * MS + 2 * US), (None, "preempted", 5 * MS),
         (None, "syscall:write", 12 * US)]
+    assert {part["cause"]: part["time_ns"] for part in slow[0]["breakdown"]}["runq"] == MS
     assert {entry["name"] for entry in report("explain", path, "--name", "accept")["slow"]} == {
         "accept"}
 

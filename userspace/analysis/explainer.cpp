@@ -178,8 +178,7 @@ void Explainer::close_call(TaskState& state) {
 // A wait within a syscall is a part of that call's episode.
 void Explainer::list_wait(TaskState& state, const Row& row, const Step& step) {
   const Wait& wait = *step.wait;
-  if (state.call.open && !state.call.episode.for_work) return;
-  if (state.call.open && !state.call_hides_stall) return;
+  if ((state.call.open && !state.call_hides_stall) || wait.ready_is_guess) return;
   const bool blocked = wait.blocked() && !wait.for_work;
   const std::int64_t start_ns = blocked ? std::max(wait.start_ns, step.left_ns) : wait.ready_ns;
   if (start_ns >= wait.end_ns) return;
