@@ -30,7 +30,7 @@ foreach(name fuzz_csv fuzz_shim)
   set(objects ${name}.o check_reading.o decoders.o)
   set(program ${PROJECT_BINARY_DIR}/tests/fuzz/${name})
   add_custom_command(OUTPUT ${program} DEPENDS ${objects} VERBATIM
-                     COMMAND ${compile} ${objects} -lfmt -lzstd -lz -o ${program})
+                     COMMAND ${compile} ${objects} -lfmt -lzstd -lz -lxxhash -licui18n -licuuc -o ${program})
   list(APPEND programs ${program})
 endforeach()
 add_custom_target(fuzzers ALL DEPENDS ${programs})

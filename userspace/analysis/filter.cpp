@@ -76,6 +76,13 @@ Crop::Crop(TimeWindow window, CpuList cpus, RowSink& next,
 RecordingInfo Crop::cropped(RecordingInfo info) const {
   std::erase_if(info.cpus, [&](int cpu) { return !admits(cpus_, cpu); });
   if (info.end_ns != kUnknown) info.end_ns = std::min(info.end_ns, window_.to_ns);
+  for (Gap& gap : info.omissions.gaps) {
+    const std::int64_t end_ns = std::min(gap.start_ns + gap.duration_ns, window_.to_ns);
+    gap.start_ns = std::max(gap.start_ns, window_.from_ns);
+    gap.duration_ns = end_ns - gap.start_ns;
+  }
+  std::erase_if(info.omissions.gaps,
+                [&](const Gap& gap) { return gap.duration_ns <= 0 || !admits(cpus_, gap.cpu); });
   return info;
 }
 

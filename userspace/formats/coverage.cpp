@@ -37,12 +37,26 @@ void Coverage::add_gap(std::int32_t cpu, std::int64_t start_ns, std::int64_t end
   if (gaps_.size() < ReadReport::kListedGaps) gaps_.push_back({cpu, start_ns, end_ns - start_ns});
 }
 
-void Coverage::add_outer_gaps(const RecordingInfo& info) {
-  for (const int cpu : info.cpus) {
-    const Span span = static_cast<std::size_t>(cpu) < cpus_.size() ? cpus_[cpu] : Span{};
-    if (span.start_ns != kUnknown) add_gap(cpu, info.start_ns, span.start_ns);
-    add_gap(cpu, std::max(span.end_ns, info.start_ns), info.end_ns);
+std::vector<Gap> Coverage::outer_gaps(const RecordingInfo& info, bool rows_are_missing) const {
+  std::vector<Gap> unseen = info.omissions.gaps;
+  if (rows_are_missing) {
+    unseen.clear();
+    for (const int cpu : info.cpus) {
+      unseen.push_back({cpu, info.start_ns, info.end_ns - info.start_ns});
+    }
   }
+  // Of that time, the part between a CPU's first and last row has been followed row by row.
+  std::vector<Gap> gaps;
+  const auto add = [&](std::int32_t cpu, std::int64_t start_ns, std::int64_t end_ns) {
+    if (end_ns > start_ns) gaps.push_back({cpu, start_ns, end_ns - start_ns});
+  };
+  for (const auto& [cpu, start_ns, duration_ns] : unseen) {
+    const Span span = static_cast<std::size_t>(cpu) < cpus_.size() ? cpus_[cpu] : Span{};
+    const std::int64_t end_ns = std::min(start_ns + duration_ns, kMaxTimeNs - 1);
+    add(cpu, start_ns, std::min(end_ns, span.start_ns));
+    add(cpu, std::max(start_ns, span.end_ns), end_ns);
+  }
+  return gaps;
 }
 
 void Coverage::conclude(ReadReport& report, bool rows_are_missing) {
@@ -55,12 +69,18 @@ void Coverage::conclude(ReadReport& report, bool rows_are_missing) {
   std::ranges::sort(info.cpus);
   info.cpus.erase(std::unique(info.cpus.begin(), info.cpus.end()), info.cpus.end());
   if (info.end_ns == kUnknown) info.end_ns = std::min(end_ns, kMaxTimeNs - 1);
-  if (rows_are_missing) add_outer_gaps(info);
+  const std::vector<Gap> outer = outer_gaps(info, rows_are_missing);
+  // An inner gap becomes an outer one in a copy of a part of the file.
+  info.omissions.gaps = gaps_;
+  for (const Gap& gap : outer) {
+    add_gap(gap.cpu, gap.start_ns, gap.start_ns + gap.duration_ns);
+    info.omissions.gaps.push_back(gap);
+  }
 
   std::ranges::stable_sort(gaps_, {}, &Gap::start_ns);
   report.gaps = gaps_;
-  // A cut leaves a gap even if nothing tells how long it is.
-  report.gap_count = std::max<std::int64_t>(gap_count_, report.cut ? 1 : 0);
+  // Truncation leaves a gap even if nothing tells how long it is.
+  report.gap_count = std::max<std::int64_t>(gap_count_, report.truncated ? 1 : 0);
   report.gap_ns = gap_ns_;
   if (gaps_.empty()) return;
   report.missing.push_back(fmt::format(

@@ -23,7 +23,8 @@ class Coverage {
   [[nodiscard]] std::int64_t gap_count() const noexcept { return gap_count_; }
 
   // Adds the gaps to the report, and the CPUs and end to its info if that lacks them. Time before a
-  // CPU's first row or after its last is a gap only if rows are known to be missing.
+  // CPU's first row or after its last is a gap only if rows are known to be missing, or if the
+  // info's omissions say so.
   void conclude(ReadReport& report, bool rows_are_missing);
 
  private:
@@ -34,7 +35,7 @@ class Coverage {
 
   bool add_apart(const Row& row);
   void add_gap(std::int32_t cpu, std::int64_t start_ns, std::int64_t end_ns);
-  void add_outer_gaps(const RecordingInfo& info);
+  [[nodiscard]] std::vector<Gap> outer_gaps(const RecordingInfo& info, bool rows_are_missing) const;
 
   std::vector<Span> cpus_;
   std::vector<Gap> gaps_;

@@ -4,23 +4,37 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "model/field.hpp"
 #include "model/recording_info.hpp"
 
 namespace shim {
 
-// No recording has more CPUs or value columns than this, and readers refuse a file that does.
-inline constexpr std::int32_t kMaxRecordedCpus = 65'536;
+// No recording has more value columns than this, and readers refuse a file that does.
 inline constexpr std::size_t kMaxValueColumns = 4096;
-// Times and durations lie below this (73 years), so that adding a few of them cannot overflow.
-inline constexpr std::int64_t kMaxTimeNs = std::int64_t{1} << 61;
+
+inline constexpr std::string_view kSidecarSuffix = ".json";
+inline std::string side_table_suffix(std::string_view table) {
+  return "." + std::string(table) + ".csv";
+}
+
+struct DescribedTable {
+  std::string name;
+  std::int64_t entries = kUnknown;  // known only at the end
+};
 
 // What a CSV file's sidecar and every .shim chunk say about the recording.
 struct Description {
   RecordingInfo info;
-  // Known only at the end; the size only of a CSV file.
+  // Known only at the end; the size and the checksum only of a CSV file.
   std::int64_t rows = kUnknown;
   std::int64_t bytes = kUnknown;
+  std::string checksum;
+  std::vector<DescribedTable> tables;  // the side tables that have entries
+
+  // Null if the table is not listed.
+  [[nodiscard]] const DescribedTable* table(std::string_view name) const;
 };
 
 // JSON; docs/csv.md lists the keys.

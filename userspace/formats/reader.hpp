@@ -10,14 +10,6 @@
 
 namespace shim {
 
-// Time on a CPU that no row of the file covers: rows were filtered out, cut off or damaged.
-// Gaps do not reach the sink; what the recorder itself could not see does, as `lost` rows.
-struct Gap {
-  std::int32_t cpu = 0;
-  std::int64_t start_ns = 0;
-  std::int64_t duration_ns = 0;
-};
-
 // What a reading found out about the file.
 struct ReadReport {
   static constexpr std::size_t kListedGaps = 1000;
@@ -30,33 +22,30 @@ struct ReadReport {
   std::vector<std::string> assumptions;
   std::vector<std::string> missing;
 
+  // These include what was missing from the file that this one was converted from.
   std::int64_t gap_count = 0;
   std::int64_t gap_ns = 0;
   std::vector<Gap> gaps;  // the first kListedGaps
   std::int64_t damaged_chunks = 0;
-  bool cut = false;  // the file ends inside a line or a chunk
+  bool truncated = false;  // the file ends inside a line or a chunk
 };
 
 // A CSV or .shim recording, told apart by content, to be read any number of times. Sinks get the
 // rows in the order that RowSink promises, whatever their order in the file. Within a CPU rows
 // never overlap. A file that cannot be read without guessing throws Error.
 //
-// A CSV file may lack columns: its rows then have the default there. In particular, without
-// end_reason no row says `returned`, and a call's end has to be taken from the task's next row.
+// Where a file lacks resumed, call_start_ns or end_reason, they are inferred from the rows around.
+// A call that ends at a gap or a lost row has not `returned`. Any other column that a file lacks is
+// empty. A task_id may have no entry, if the file is damaged.
 class Reader {
  public:
   // "-" is standard input. A pipe is first copied to a temporary file.
   explicit Reader(const std::string& path);
   ~Reader();
 
-  // Calls begin() and finish() once. The first reading of a CSV file costs an extra pass, which
-  // checks the whole file and, if there is no sidecar, finds the CPUs, the mode and the signals.
+  // Calls begin() and finish() once. The first reading of a CSV file costs an extra pass, unless
+  // the checksum in its sidecar shows that it is as it was written.
   ReadReport read(RowSink& sink);
-
-  // Takes one pass over a file as we wrote it. If the rows turn out to need sorting or repair, the
-  // sink is dropped unfinished and `fresh_sink` is called for another. Without a sidecar, the CPUs
-  // and signals that begin() gets are a guess; those that finish() gets are from the rows.
-  ReadReport read_restarting(const std::function<RowSink&()>& fresh_sink);
 
   // From now on, tells which pass over the file this is, from 1, and how far it is, from 0 to 1.
   void watch(const std::function<void(int pass, double share)>& on_progress);

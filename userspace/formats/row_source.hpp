@@ -15,6 +15,8 @@ class RowSource {
 
   // As much as is known before the first row.
   [[nodiscard]] virtual const RecordingInfo& info() const = 0;
+  // From now on next() gives the sink the side entries that the file holds among its rows.
+  virtual void send_entries_to(RowSink& /*sink*/) {}
   // Valid until the next call. Null at the end.
   virtual const Row* next() = 0;
   // Where the latest row is, for messages: its line, or its number in a file without lines.

@@ -54,6 +54,27 @@ struct FiringStall {
   std::int64_t caught_ns = kUnknown;  // it lasted at least until then
 };
 
+// Time on a CPU that no row of a file covers, because rows were filtered out or damaged, or the
+// file is truncated. What the recorder itself could not see is a `lost` row instead.
+struct Gap {
+  std::int32_t cpu = 0;
+  std::int64_t start_ns = 0;
+  std::int64_t duration_ns = 0;
+};
+
+// What a reader found missing from a file. A writer stores it, so that a copy of an incomplete file
+// does not pass for a whole one.
+struct Omissions {
+  std::vector<Gap> gaps;  // those at the ends of each CPU's rows, and the first of the others
+  std::int64_t damaged_chunks = 0;
+  bool truncated = false;
+  std::vector<std::string> notes;
+
+  [[nodiscard]] bool empty() const noexcept {
+    return gaps.empty() && damaged_chunks == 0 && !truncated && notes.empty();
+  }
+};
+
 // What a recording says about itself. Text that is not known is empty.
 struct RecordingInfo {
   std::string host;
@@ -85,7 +106,8 @@ struct RecordingInfo {
   std::int64_t unplaced_lost_events = 0;  // lost at a time or on a CPU that no row can show
   std::int64_t unseen_tags = 0;
   bool unseen_tags_is_lower_bound = false;  // an unknown number of other tags is missing too
-  std::vector<std::string> warnings;  // as the recorder gave them
+  std::vector<std::string> warnings;        // as the recorder gave them
+  Omissions omissions;
 };
 
 }  // namespace shim

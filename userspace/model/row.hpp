@@ -14,7 +14,7 @@ namespace shim {
 inline constexpr std::int64_t kUnknown = std::numeric_limits<std::int64_t>::min();
 inline constexpr std::int32_t kNoId = -1;
 
-// The numbers of these three are stored in recordings: add at the end.
+// Files hold these as words, but version 1 of .shim holds their numbers: add at the end.
 enum class State : std::uint8_t { user, syscall, running, kernel, irq, softirq, fault, idle, lost };
 enum class Quality : std::uint8_t { exact, sampled, estimated, skewed, mixed, stalled };
 enum class EndReason : std::uint8_t {
@@ -53,7 +53,7 @@ constexpr bool is_task_time(State state) {
   return !is_interrupt(state) && state != State::idle && state != State::lost;
 }
 
-// One span of one CPU's time. Each field is the CSV column of the same name: see docs/csv.md.
+// One span of one CPU's time. Each field is a column, declared and explained in schema.hpp.
 struct Row {
   std::int64_t start_ns = 0;
   std::int64_t duration_ns = 0;

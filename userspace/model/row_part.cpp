@@ -1,5 +1,7 @@
 #include "model/row_part.hpp"
 
+#include "model/schema.hpp"
+
 namespace shim {
 namespace {
 
@@ -12,15 +14,20 @@ std::int64_t share_of(std::int64_t total, const Row& whole, const Row& part) {
   return until(part.end_ns()) - until(part.start_ns);
 }
 
-// What a row says about its start belongs to its first part, and about its end to its last.
-void trim_edges(const Row& whole, Row& part) {
-  if (part.start_ns != whole.start_ns) {
-    part.resumed = is_call(whole.state);
-    part.runq_ns = kUnknown;
-    part.waker_tid = kNoId;
-    part.waker_cpu = kNoId;
-  }
-  if (part.end_ns() != whole.end_ns()) part.end_reason = EndReason::none;
+void split_fields(const Row& whole, Row& part) {
+  const bool first = part.start_ns == whole.start_ns;
+  const bool last = part.end_ns() == whole.end_ns();
+  for_each_field<Row>([&]<typename F>(F) {
+    constexpr OnSplit kRule = F::kSpec.on_split;
+    auto& value = F::of(part);
+    if constexpr (kRule == OnSplit::first || kRule == OnSplit::last) {
+      if (!(kRule == OnSplit::first ? first : last)) value = F::empty();
+    } else if constexpr (kRule == OnSplit::continues) {
+      if (!first) value = is_call(whole.state);
+    } else if constexpr (kRule == OnSplit::share) {
+      if (value != F::empty()) value = static_cast<typename F::Value>(share_of(value, whole, part));
+    }
+  });
 }
 
 }  // namespace
@@ -34,8 +41,7 @@ Row row_part(const Row& whole, std::int64_t start_ns, std::int64_t end_ns,
   part.values = values;
   if (part.duration_ns == whole.duration_ns) return part;
 
-  trim_edges(whole, part);
-  part.samples = static_cast<std::uint32_t>(share_of(whole.samples, whole, part));
+  split_fields(whole, part);
   for (std::size_t i = 0; i < values.size(); ++i) {
     const bool is_level = i < columns.size() && columns[i].kind == Column::Kind::application;
     if (values[i] == kUnknown || is_level) continue;

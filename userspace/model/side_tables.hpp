@@ -1,8 +1,11 @@
-// The tables that a recording holds beside its rows.
+// The tables that a recording holds beside its rows. Files hold the fields that schema.hpp
+// declares.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <variant>
 
 #include "model/row.hpp"
@@ -26,7 +29,7 @@ struct TaskEntry {
   std::string cgroup;        // the path in the hierarchy that controls its CPU time
 };
 
-// The numbers of these enumerations are stored in recordings: add at the end.
+// Files hold an enumerator as its word, from the list that follows the enumeration.
 enum class WakeContext : std::uint8_t {
   unknown,
   task,     // the waker's own code
@@ -35,6 +38,9 @@ enum class WakeContext : std::uint8_t {
   irq,      // other than a timer's
   timer,    // a timer's interrupt or softirq
 };
+inline constexpr auto kWakeContextNames =
+    std::to_array<std::string_view>({"", "task", "work", "softirq", "irq", "timer"});
+
 enum class Sleep : std::uint8_t {
   unknown,
   interruptible,
@@ -47,6 +53,9 @@ enum class Sleep : std::uint8_t {
   idle,     // a kernel thread without work (TASK_IDLE)
   born,     // it had just been forked
 };
+inline constexpr auto kSleepNames =
+    std::to_array<std::string_view>({"", "interruptible", "uninterruptible", "io", "lock",
+                                     "stopped", "traced", "frozen", "idle", "born"});
 
 // A blocked task became ready to run.
 struct Wakeup {
@@ -74,6 +83,8 @@ enum class AnnotationKind : std::uint8_t {
   blocked,     // the task was blocked in the call in `detail`, and has no row that shows it begin
   unobserved,  // the task ran for amount_ns on CPUs that were not observed
 };
+inline constexpr auto kAnnotationKindNames = std::to_array<std::string_view>(
+    {"throttled", "steal", "nmi", "reclaim", "compaction", "work", "blocked", "unobserved"});
 
 // Something that happened during a stretch of time. It does not end a row.
 struct Annotation {
@@ -89,13 +100,28 @@ struct Annotation {
   [[nodiscard]] std::int64_t end_ns() const noexcept { return start_ns + duration_ns; }
 };
 
+constexpr std::string_view name_of(WakeContext context) {
+  return kWakeContextNames[static_cast<int>(context)];
+}
+constexpr std::string_view name_of(Sleep sleep) { return kSleepNames[static_cast<int>(sleep)]; }
+constexpr std::string_view name_of(AnnotationKind kind) {
+  return kAnnotationKindNames[static_cast<int>(kind)];
+}
+
 using SideEntry = std::variant<TaskEntry, Wakeup, Annotation>;
 
-// Where an entry belongs among the rows; see RowSink::add().
+// Where an entry belongs among the rows: at its time, or at its end if it lasts. See
+// RowSink::add().
 inline std::int64_t time_of(const SideEntry& entry) {
-  if (const auto* task = std::get_if<TaskEntry>(&entry)) return task->time_ns;
-  if (const auto* wakeup = std::get_if<Wakeup>(&entry)) return wakeup->time_ns;
-  return std::get<Annotation>(entry).end_ns();
+  return std::visit(
+      [](const auto& fields) {
+        if constexpr (requires { fields.end_ns(); }) {
+          return fields.end_ns();
+        } else {
+          return fields.time_ns;
+        }
+      },
+      entry);
 }
 
 }  // namespace shim

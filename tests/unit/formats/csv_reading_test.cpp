@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include <algorithm>
+#include <fstream>
 #include <random>
 
 #include "formats/csv/csv_number.hpp"
@@ -49,6 +50,8 @@ void save_shuffled(const Recording& original, std::uint64_t seed, const std::str
   shuffled.begin(original.info, original.names);
   for (const std::size_t index : order) shuffled.write(original.rows[index]);
   shuffled.save(path);
+  // As for a file that another program has shuffled, the checksum must not match.
+  std::ofstream(path, std::ios::app) << '\n';
 }
 
 TEST(CsvOrder, ShuffledRowsArriveInOrderAndTheSinkBeginsOnce) {
@@ -76,10 +79,9 @@ TEST(CsvOrder, SortingGivesTheSameRowsInAnyAmountOfMemory) {
     Recording original;
     make_random(original, seed, rows);
     save_shuffled(original, seed, folder / "a.csv");
-    const InputFile file = InputFile::open(folder / "a.csv");
+    const CsvFile file(InputFile::open(folder / "a.csv"), folder / "a.csv");
     NameTable names;
-    const auto source =
-        sort_rows(open_csv_source(file, folder / "a.csv.json", names, false), memory_bytes);
+    const auto source = sort_rows(open_csv_rows(file, names, false), memory_bytes);
     Recording sorted;
     sorted.begin(source->info(), names);
     while (const Row* row = source->next()) sorted.write(*row);
@@ -93,11 +95,12 @@ TEST(CsvOrder, ATaskThatMovesIsFollowedThroughAFileSortedByCpu) {
                                                "start_ns,duration_ns,cpu,tid,state\n"
                                                "10,5,0,0,idle\n15,5,0,7,user\n"
                                                "10,4,1,7,user\n14,7,1,0,idle\n"));
-  EXPECT_THAT(reading.lines, testing::ElementsAre(HasSubstr("10 +4"), HasSubstr("10 +5"),
-                                                  HasSubstr("15 +5"), HasSubstr("14 +7")));
+  EXPECT_THAT(reading.lines,
+              testing::ElementsAre(HasSubstr("10 duration_ns=4"), HasSubstr("10 duration_ns=5"),
+                                   HasSubstr("15 duration_ns=5"), HasSubstr("14 duration_ns=7")));
 }
 
-TEST(CsvCut, NoLengthOfAKilledRecordingGivesAWrongRow) {
+TEST(CsvTruncation, NoLengthOfAKilledRecordingGivesAWrongRow) {
   const ScratchFolder folder;
   Recording original;
   make_random(original, 5, 6);
@@ -108,7 +111,7 @@ TEST(CsvCut, NoLengthOfAKilledRecordingGivesAWrongRow) {
   for (std::size_t size = text.find('\n') + 1; size < text.size(); ++size) {
     const Reading reading = read_back(folder.put("a.csv", text.substr(0, size)));
     ASSERT_TRUE(std::equal(reading.lines.begin(), reading.lines.end(), lines.begin())) << size;
-    ASSERT_TRUE(reading.report.cut || text[size - 1] == '\n' || text[size] == '\n') << size;
+    ASSERT_TRUE(reading.report.truncated || text[size - 1] == '\n' || text[size] == '\n') << size;
   }
 }
 

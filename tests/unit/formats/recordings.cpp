@@ -7,11 +7,13 @@
 #include <cstdlib>
 #include <fstream>
 #include <random>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "formats/writer.hpp"
+#include "model/schema.hpp"
 
 namespace shim::test {
 namespace {
@@ -62,10 +64,71 @@ class RandomRows {
     return row;
   }
 
+  template <typename Entry>
+  Entry entry() {
+    Entry made;
+    for_each_field<Entry>([&]<typename F>(F) {
+      using Value = typename F::Value;
+      if (!F::kSpec.required && below(3) == 0) return;
+      if constexpr (F::kType == CellType::word) {
+        F::of(made) = static_cast<Value>(below(words_of(Value{}).size()));
+      } else if constexpr (F::kType == CellType::name) {
+        F::of(made) = name();
+      } else if constexpr (F::kType == CellType::text) {
+        F::of(made) = names_[name()];
+      } else {
+        F::of(made) = static_cast<Value>(of_up_to(40) % (largest_value(F::kType) + 1));
+      }
+    });
+    return made;
+  }
+
  private:
   NameTable& names_;
   std::mt19937_64 random_;
 };
+
+template <typename Record>
+void move_names(Record& record, const NameTable& from, NameTable& to) {
+  for_each_field<Record>([&]<typename F>(F) {
+    if constexpr (F::kType == CellType::name) F::of(record) = to.intern(from[F::of(record)]);
+  });
+}
+
+template <typename Record>
+std::string line_of(const Record& record, const NameTable& names) {
+  std::string line(Schema<Record>::kTable);
+  for_each_field<Record>([&]<typename F>(F) {
+    line += fmt::format(" {}=", F::kSpec.name);
+    if constexpr (F::kType == CellType::word) {
+      line += name_of(F::of(record));
+    } else if constexpr (F::kType == CellType::name) {
+      line += names[F::of(record)];
+    } else {
+      line += fmt::format("{}", F::of(record));
+    }
+  });
+  return line;
+}
+
+std::string broken_promise(const Recording& recording) {
+  std::set<std::int64_t> tasks;
+  std::int64_t latest_end_ns = 0;
+  auto placed = recording.entries.begin();
+  for (std::size_t index = 0; index <= recording.rows.size(); ++index) {
+    for (; placed != recording.entries.end() && placed->rows_before == index; ++placed) {
+      if (time_of(placed->entry) < latest_end_ns) return fmt::format("late before row {}", index);
+      if (const auto* task = std::get_if<TaskEntry>(&placed->entry)) tasks.insert(task->task_id);
+    }
+    if (index == recording.rows.size()) break;
+    const Row row = recording.rows[index];
+    if (row.task_id != kUnknown && !tasks.contains(row.task_id)) {
+      return fmt::format("row {} comes before its task", index);
+    }
+    latest_end_ns = std::max(latest_end_ns, row.end_ns());
+  }
+  return "";
+}
 
 }  // namespace
 
@@ -73,19 +136,28 @@ void Recording::begin(const RecordingInfo& begun, const NameTable& their_names) 
   info = begun;
   their_names_ = &their_names;
   rows.clear();
+  entries.clear();
 }
 
 void Recording::write(const Row& row) {
   Row own = row;
-  for (NameId* id : {&own.comm, &own.detail, &own.tag_name}) {
-    *id = names.intern((*their_names_)[*id]);
-  }
+  move_names(own, *their_names_, names);
   rows.push_back(own);
+}
+
+void Recording::add(const SideEntry& entry) {
+  entries.push_back({rows.size(), entry});
+  std::visit([&](auto& own) { move_names(own, *their_names_, names); }, entries.back().entry);
 }
 
 void Recording::play(RowSink& sink) const {
   sink.begin(info, names);
-  for (std::size_t index = 0; index < rows.size(); ++index) sink.write(rows[index]);
+  std::size_t written = 0;
+  for (const auto& [rows_before, entry] : entries) {
+    while (written < rows_before) sink.write(rows[written++]);
+    sink.add(entry);
+  }
+  while (written < rows.size()) sink.write(rows[written++]);
   sink.finish(info);
 }
 
@@ -95,16 +167,57 @@ std::vector<std::string> Recording::lines() const {
   std::vector<std::string> lines;
   for (std::size_t index = 0; index < rows.size(); ++index) {
     const Row row = rows[index];
-    std::string& line = lines.emplace_back(fmt::format(
-        "{} +{} cpu {} {}/{} [{}] {} [{}] {} {} resumed {} call {} runq {} by {} on {} charged {} "
-        "tag {} [{}] lost {} samples {} cpc {}",
-        row.start_ns, row.duration_ns, row.cpu, row.pid, row.tid, names[row.comm],
-        name_of(row.state), names[row.detail], name_of(row.quality), name_of(row.end_reason),
-        row.resumed, row.call_start_ns, row.runq_ns, row.waker_tid, row.waker_cpu, row.charged_tid,
-        row.tag, names[row.tag_name], row.lost_events, row.samples, row.cpc));
+    std::string& line = lines.emplace_back(line_of(row, names));
     for (const std::int64_t value : row.values) line += fmt::format(" {}", value);
   }
   return lines;
+}
+
+std::vector<std::string> Recording::entry_lines() const {
+  std::vector<std::string> lines;
+  for (const PlacedEntry& placed : entries) {
+    lines.push_back(std::visit([&](const auto& own) { return line_of(own, names); }, placed.entry));
+  }
+  std::ranges::sort(lines);
+  return lines;
+}
+
+void add_random_entries(Recording& recording, std::uint64_t seed) {
+  RandomRows random(recording.names, seed);
+  RecordingInfo& info = recording.info;
+  info.has_tasks = true;
+  info.target = {812, "/system.slice/a.service"};
+  info.recorder_pid = 77;
+  info.unavailable = {"stolen time"};
+  info.firing_stall = {813, info.start_ns, info.start_ns + 5};
+  RowBuffer rows;
+  std::int64_t tasks = 0;
+  for (std::size_t index = 0; index < recording.rows.size(); ++index) {
+    Row row = recording.rows[index];
+    // Early by a varying time, so that each table is only in about time order.
+    const auto soon = [&] { return row.end_ns() + random.of_up_to(26); };
+    if (tasks == 0 || random.below(4) == 0) {
+      auto task = random.entry<TaskEntry>();
+      task.time_ns = soon();
+      task.task_id = tasks++;
+      recording.entries.push_back({index, task});
+    }
+    if (random.below(2) == 0) {
+      auto wakeup = random.entry<Wakeup>();
+      wakeup.time_ns = soon();
+      recording.entries.push_back({index, wakeup});
+    }
+    if (random.below(4) == 0) {
+      auto annotation = random.entry<Annotation>();
+      annotation.start_ns = row.start_ns - random.of_up_to(19);
+      annotation.duration_ns = soon() - annotation.start_ns;
+      recording.entries.push_back({index, annotation});
+    }
+    row.task_id = random.sometimes(
+        kUnknown, tasks - 1 - static_cast<std::int64_t>(random.below(2) * random.below(tasks)));
+    rows.push_back(row);
+  }
+  recording.rows = rows;
 }
 
 void make_random(Recording& recording, std::uint64_t seed, std::size_t rows) {
@@ -138,9 +251,10 @@ void make_random(Recording& recording, std::uint64_t seed, std::size_t rows) {
 
 Reading read_back(const std::string& path) {
   Recording recording;
-  ReadReport report = Reader(path).read_restarting([&]() -> RowSink& { return recording; });
+  ReadReport report = Reader(path).read(recording);
   std::string notes = join(report.assumptions, "\n") + join(report.missing, "\n");
-  return {recording.lines(), std::move(report), std::move(notes)};
+  return {recording.lines(), recording.entry_lines(), broken_promise(recording), std::move(report),
+          std::move(notes)};
 }
 
 std::string refusal_of(const std::string& path) {

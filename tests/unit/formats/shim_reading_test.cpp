@@ -78,11 +78,11 @@ TEST_F(DamagedShim, AFlippedBitCostsOnlyItsChunk) {
   }
 }
 
-TEST_F(DamagedShim, ACutKeepsEveryWholeChunk) {
+TEST_F(DamagedShim, TruncationKeepsEveryWholeChunk) {
   for (std::size_t size = starts[1]; size < bytes.size(); size += 29) {
     const Reading reading = read(bytes.substr(0, size));
     ASSERT_EQ(reading.lines, without(chunk_at(size), 5)) << size << " bytes";
-    ASSERT_EQ(reading.report.cut, size != starts[chunk_at(size)]);
+    ASSERT_EQ(reading.report.truncated, size != starts[chunk_at(size)]);
     ASSERT_THAT(reading.notes, HasSubstr("its end is missing"));
   }
   EXPECT_THAT(refusal_of(folder.put("a.shim", bytes.substr(0, 60))), HasSubstr("is cut inside"));
@@ -114,8 +114,8 @@ TEST_F(DamagedShim, RefusesAnAbsurdSizeAndGoesOn) {
 }
 
 TEST_F(DamagedShim, NamesAVersionThatItCannotRead) {
-  edit_header(0, [](ChunkHeader& header) { header.version = 2; });
-  EXPECT_THAT(refusal_of(folder.put("a.shim", bytes)), HasSubstr("format version 2"));
+  edit_header(0, [](ChunkHeader& header) { header.version = 3; });
+  EXPECT_THAT(refusal_of(folder.put("a.shim", bytes)), HasSubstr("format version 3"));
 }
 
 TEST(ShimSize, ASyscallLoopTakesUnderThreeBytesARow) {

@@ -73,9 +73,12 @@ TEST_P(EitherFormat, GivesBackWhatWasWritten) {
   EXPECT_TRUE(rc::check([&](std::uint64_t seed, std::uint8_t rows) {
     Recording original;
     make_random(original, seed, rows);
+    if (seed % 4 != 0) add_random_entries(original, seed);
     original.save(path);
     const Reading reading = read_back(path);
     RC_ASSERT(reading.lines == original.lines());
+    RC_ASSERT(reading.entry_lines == original.entry_lines());
+    RC_ASSERT(reading.broken_promise.empty());
     RC_ASSERT(format_description({reading.report.info}) == format_description({original.info}));
     RC_ASSERT(reading.notes.empty());
   }));
@@ -129,7 +132,7 @@ TEST_P(EitherFormat, EndsOnAWholeRowWhenTheDiskFills) {
   expected.resize(reading.lines.size());
   EXPECT_GT(reading.lines.size(), 200U);
   EXPECT_EQ(reading.lines, expected);
-  EXPECT_FALSE(reading.report.cut);
+  EXPECT_FALSE(reading.report.truncated);
   EXPECT_FALSE(reading.report.info.complete);
 }
 

@@ -19,12 +19,43 @@ constexpr std::size_t kListedNames = 12;
 constexpr std::string_view kObserverPrefix = "observer_";
 constexpr std::string_view kApplicationPrefix = "app.";
 
-// Pieces of perf's, libpfm's and sysfs's event names, in lower case.
-constexpr std::array<std::string_view, 28> kEventWords = {
-    "cycle",    "instructions", "inst_",  "cache",   "miss",   "branch",   "faults",
-    "switches", "migrations",   "-clock", "tlb",     "-load",  "-store",   "retired",
-    "stall",    "uops",         "slots",  "topdown", "refill", "br_",      "mem_",
-    "l1",       "l2",           "l3",     "llc",     "_clk_",  "prefetch", "perf_count"};
+// The words of which events' names are made. One of them in a name is no evidence: a column of a
+// user's own may be called stall_reason. Sorted.
+constexpr auto kEventWords = std::to_array<std::string_view>(
+    {"access",       "accesses",   "active",      "activity",     "alignment",
+     "all",          "allocate",   "any",         "arith",        "ase",
+     "assists",      "backend",    "baclears",    "bad",          "be",
+     "bound",        "br",         "branch",      "branches",     "bubbles",
+     "bus",          "cache",      "cgroup",      "chain",        "clears",
+     "clk",          "clock",      "cmp",         "completed",    "context",
+     "core",         "count",      "cpu",         "cycle",        "cycles",
+     "data",         "dc",         "dcache",      "de",           "demand",
+     "dispatch",     "dispatched", "dispatches",  "div",          "divider",
+     "dp",           "dsb",        "dtlb",        "emulation",    "ex",
+     "exc",          "exe",        "executed",    "faults",       "fe",
+     "fetch",        "fills",      "fp",          "frontend",     "hit",
+     "hw",           "ic",         "icache",      "idle",         "idq",
+     "inst",         "instr",      "instruction", "instructions", "int",
+     "issued",       "itlb",       "l1",          "l1d",          "l1i",
+     "l2",           "l2d",        "l2i",         "l3",           "l3d",
+     "lat",          "ld",         "ldst",        "lines",        "ll",
+     "llc",          "load",       "loads",       "longest",      "ls",
+     "lsd",          "machine",    "major",       "mem",          "memory",
+     "migrations",   "minor",      "mis",         "misc",         "misp",
+     "mispredicted", "miss",       "misses",      "mite",         "node",
+     "ocr",          "offcore",    "op",          "ops",          "page",
+     "pc",           "pending",    "perf",        "pred",         "prefetch",
+     "prefetches",   "rd",         "recovery",    "ref",          "reference",
+     "references",   "refill",     "refills",     "replacement",  "requests",
+     "resource",     "response",   "ret",         "retired",      "retiring",
+     "rqsts",        "slot",       "slots",       "spec",         "speculation",
+     "st",           "stall",      "stalled",     "stalls",       "store",
+     "stores",       "sw",         "switches",    "task",         "tlb",
+     "topdown",      "ttbr",       "unhalted",    "uops",         "vfp",
+     "walk",         "wb",         "wr"});
+// The events whose name is a single word.
+constexpr auto kOneWordEvents = std::to_array<std::string_view>(
+    {"branches", "cs", "cycles", "faults", "instructions", "migrations", "slots"});
 
 // Letter case, and the choice of spaces, hyphens or underscores, do not matter.
 std::string column_key(std::string_view name) {
@@ -32,17 +63,6 @@ std::string column_key(std::string_view name) {
   std::replace(key.begin(), key.end(), ' ', '_');
   std::replace(key.begin(), key.end(), '-', '_');
   return key;
-}
-
-bool names_event(std::string_view lower) {
-  if (lower.empty() || lower.find(' ') != std::string_view::npos) return false;
-  const std::string_view base = lower.substr(0, lower.find(':'));
-  const bool raw =
-      base.size() > 2 && base.front() == 'r' && parse_integer<std::uint64_t>(base.substr(1), 16);
-  const bool qualified = base.size() < lower.size() || std::ranges::count(lower, '/') == 2;
-  const auto contains = [&](std::string_view word) { return lower.find(word) != lower.npos; };
-  if (contains("_per_") || lower.ends_with("_ratio")) return false;
-  return raw || qualified || lower == "cs" || std::ranges::any_of(kEventWords, contains);
 }
 
 // Undoes a change of case for the events whose usual spelling is known.
@@ -72,18 +92,19 @@ Error repeated_column(const CsvLines& lines, std::string_view name) {
                      "delete or rename one of them");
 }
 
-// Nothing unless the current row names at least three of our columns.
-std::optional<CsvHeader> header_from_row(const CsvLines& lines, char delimiter) {
-  CsvHeader header{.delimiter = delimiter};
+// Nothing unless the current row names at least three of the table's columns.
+std::optional<CsvHeader> header_from_row(const CsvLines& lines, char delimiter,
+                                         std::span<const FieldSpec> table) {
+  CsvHeader header{.fields = table, .delimiter = delimiter};
   header.field_cells.fill(CsvHeader::kAbsent);
   std::unordered_set<std::string> keys;
   std::string repeated;
   int fields = 0;
   for (std::size_t cell = 0; cell < lines.size(); ++cell) {
     const std::string key = column_key(lines[cell]);
-    const auto* field = std::ranges::find(kCsvFieldNames, key);
-    if (field != kCsvFieldNames.end()) {
-      header.field_cells[field - kCsvFieldNames.begin()] = cell;
+    const auto field = std::ranges::find(table, key, &FieldSpec::name);
+    if (field != table.end()) {
+      header.field_cells[field - table.begin()] = cell;
       header.padded = header.padded || lines[cell] != trim(lines[cell]);
       ++fields;
       if (!keys.insert(key).second) repeated = key;
@@ -101,11 +122,12 @@ void require_columns(const CsvHeader& header, const CsvLines& lines) {
                       "delete those that shimobserve did not write");
   }
   std::vector<std::string> lacking;
-  if (!header.has(CsvField::start_ns) && !header.has(CsvField::offset_ns)) {
-    lacking.emplace_back("start_ns");
-  }
-  for (const auto field : {CsvField::duration_ns, CsvField::cpu, CsvField::tid, CsvField::state}) {
-    if (!header.has(field)) lacking.emplace_back(kCsvFieldNames[index_of(field)]);
+  for (std::size_t index = 0; index < header.fields.size(); ++index) {
+    const FieldSpec& field = header.fields[index];
+    const bool from_offset = index == 0 && header.offset_cell() != CsvHeader::kAbsent;
+    // A tid may be empty, but no table says anything without the column.
+    const bool needed = (field.required && !from_offset) || field.name == "tid";
+    if (needed && header.field_cells[index] == CsvHeader::kAbsent) lacking.emplace_back(field.name);
   }
   if (lacking.empty()) return;
   throw lines.error("the header lacks " + name_list(lacking), "use the file as it was recorded");
@@ -118,17 +140,33 @@ void add_column(CsvHeader& header, Column column, std::size_t cell) {
 
 }  // namespace
 
-CsvHeader read_csv_header(const InputFile& file, CsvLines& lines) {
+std::size_t CsvHeader::offset_cell() const {
+  return field_cells[std::ranges::find(fields, CellType::offset, &FieldSpec::type) -
+                     fields.begin()];
+}
+
+std::vector<std::string> CsvHeader::unknown_names() const {
+  std::vector<std::string> unknown;
+  for (std::size_t cell = 0; cell < names.size(); ++cell) {
+    if (names[cell].empty() || is_field_cell(*this, cell)) continue;
+    if (std::ranges::count(column_cells, cell) == 0) unknown.push_back(names[cell]);
+  }
+  return unknown;
+}
+
+CsvHeader read_csv_header(const InputFile& file, CsvLines& lines,
+                          std::span<const FieldSpec> fields) {
   std::string_view line;
   for (int titles = 0; titles <= kMaxTitleLines && lines.next_line(line); ++titles) {
     for (const char delimiter : {',', ';', '\t', '|'}) {
       lines.split_line(line, delimiter);
-      if (auto header = header_from_row(lines, delimiter)) {
+      if (auto header = header_from_row(lines, delimiter, fields)) {
         require_columns(*header, lines);
         return std::move(*header);
       }
     }
   }
+  if (fields.data() != kFieldSpecs<Row>.data()) throw Error(file.name() + " has no header", "");
   throw Error(fmt::format("{} is not a recording: none of its first {} lines is a header with "
                           "start_ns, duration_ns, cpu, tid and state",
                           file.name(), kMaxTitleLines),
@@ -149,8 +187,37 @@ void match_columns(CsvHeader& header, const std::vector<Column>& described) {
   }
 }
 
+bool is_event_name(std::string_view name) {
+  const std::string lower = lower_case(name);
+  const auto contains = [&](std::string_view piece) { return lower.find(piece) != lower.npos; };
+  if (lower.empty() || contains(" ") || contains("_per_")) return false;
+  if (contains("::") ||
+      (std::ranges::count(lower, '/') == 2 && lower.rfind('/') + 4 > lower.size())) {
+    return true;  // PMU::EVENT, or PMU/TERMS/ with any modifiers
+  }
+  const std::string_view base = std::string_view(lower).substr(0, lower.find(':'));
+  if (base.size() > 2 && base.front() == 'r' && parse_integer<std::uint64_t>(base.substr(1), 16)) {
+    return true;
+  }
+  if (std::ranges::count(kOneWordEvents, base) != 0) return true;
+
+  std::string words = lower;
+  std::ranges::replace_if(
+      words, [](char mark) { return mark == '-' || mark == '.' || mark == ':'; }, '_');
+  const std::vector<std::string_view> pieces = split(words, '_');
+  // What is computed from a count, or says something about one.
+  for (const std::string_view last : {"ratio", "rate", "pct", "percent", "share", "ns", "us", "ms",
+                                      "note", "label", "reason", "name", "id"}) {
+    if (pieces.back() == last) return false;
+  }
+  const auto is_event_word = [](std::string_view word) {
+    return std::ranges::binary_search(kEventWords, word);
+  };
+  return is_event_word(pieces.front()) && std::ranges::count_if(pieces, is_event_word) >= 2;
+}
+
 void guess_columns(CsvHeader& header) {
-  const bool recased = header.names[header.cell_of(CsvField::duration_ns)] != "duration_ns";
+  const bool recased = header.names[header.cell_of("duration_ns")] != "duration_ns";
   std::unordered_set<std::string> taken;
   for (std::size_t cell = 0; cell < header.names.size(); ++cell) {
     std::string name = header.names[cell];
@@ -161,26 +228,28 @@ void guess_columns(CsvHeader& header) {
       add_column(header, {name, Column::Kind::application, "application"}, cell);
     } else if (lower.starts_with(kObserverPrefix)) {
       add_column(header, {name, Column::Kind::observer, "unknown"}, cell);
-    } else if (names_event(lower)) {
+    } else if (is_event_name(name)) {
       add_column(header, {name, Column::Kind::counter, "unknown"}, cell);
     }
   }
 }
 
 std::vector<std::string> column_assumptions(const CsvHeader& header,
-                                            const std::vector<Column>* described) {
-  std::vector<std::string> ignored;
-  for (std::size_t cell = 0; cell < header.names.size(); ++cell) {
-    if (header.names[cell].empty() || is_field_cell(header, cell)) continue;
-    if (std::ranges::count(header.column_cells, cell) == 0) ignored.push_back(header.names[cell]);
-  }
+                                            const RecordingInfo* described) {
+  const std::vector<std::string> ignored = header.unknown_names();
   std::vector<std::string> used;
   for (const Column& column : header.columns) used.push_back(column.name);
   std::vector<std::string> absent;
-  for (std::size_t field = index_of(CsvField::cpu); field < index_of(CsvField::samples); ++field) {
-    if (header.field_cells[field] == CsvHeader::kAbsent) absent.emplace_back(kCsvFieldNames[field]);
+  for (std::size_t index = 0; index < header.fields.size(); ++index) {
+    const FieldSpec& field = header.fields[index];
+    const bool expected =
+        described != nullptr ? is_present(field, *described) : field.presence == Presence::always;
+    if (expected && field.on_split != OnSplit::bounds &&
+        header.field_cells[index] == CsvHeader::kAbsent) {
+      absent.emplace_back(field.name);
+    }
   }
-  for (const Column& column : described != nullptr ? *described : std::vector<Column>{}) {
+  for (const Column& column : described != nullptr ? described->columns : std::vector<Column>{}) {
     if (std::ranges::count(used, column.name) == 0) absent.push_back(column.name);
   }
 
@@ -189,10 +258,7 @@ std::vector<std::string> column_assumptions(const CsvHeader& header,
     lines.push_back("columns taken for counters by their names: " + name_list(used));
   }
   if (!ignored.empty()) lines.push_back("columns ignored: " + name_list(ignored));
-  if (!absent.empty()) lines.push_back("columns absent, taken as empty: " + name_list(absent));
-  if (!header.has(CsvField::resumed)) {
-    lines.emplace_back("without the resumed column, each piece of a call counts as a call");
-  }
+  if (!absent.empty()) lines.push_back("columns absent: " + name_list(absent));
   return lines;
 }
 

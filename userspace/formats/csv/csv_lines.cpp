@@ -6,6 +6,8 @@
 #include <bit>
 #include <cstring>
 
+#include "base/text.hpp"
+
 namespace shim {
 namespace {
 
@@ -152,6 +154,11 @@ void CsvLines::split_quoted(std::string_view line) {
 void CsvLines::start_cell(std::size_t offset) {
   if (++cells_ == starts_.size()) starts_.emplace_back();
   starts_[cells_] = offset;
+}
+
+bool CsvLines::blank_from(std::size_t cell) const {
+  while (cell < size() && trim((*this)[cell]).empty()) ++cell;
+  return cell >= size();
 }
 
 Error CsvLines::error(std::string_view cause, std::string remedy) const {

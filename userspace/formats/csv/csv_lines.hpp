@@ -32,6 +32,9 @@ class CsvLines {
     return {text_ + starts_[cell], starts_[cell + 1] - starts_[cell] - 1};
   }
 
+  // Whether the cells from this one on hold nothing but spaces.
+  [[nodiscard]] bool blank_from(std::size_t cell) const;
+
   // The line on which the current row begins, counting from 1.
   [[nodiscard]] std::int64_t line() const noexcept { return line_; }
   [[nodiscard]] bool spans_lines() const noexcept { return lines_taken_ > line_; }

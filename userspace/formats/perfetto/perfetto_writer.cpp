@@ -8,13 +8,15 @@
 #include "analysis/tasks.hpp"
 #include "formats/output_file.hpp"
 #include "formats/perfetto/track_events.hpp"
+#include "model/schema.hpp"
 
 namespace shim {
 namespace {
 
 class PerfettoWriter final : public RowSink {
  public:
-  explicit PerfettoWriter(const std::string& path) : file_(path) {}
+  explicit PerfettoWriter(const std::string& path)
+      : file_(path, Replace::on_success, Secrets::possible) {}
 
   void begin(const RecordingInfo& info, const NameTable& names) override {
     names_ = &names;
@@ -37,6 +39,7 @@ class PerfettoWriter final : public RowSink {
   }
 
   void add(const SideEntry& entry) override {
+    if (may_hold_secret(entry)) file_.make_private();
     if (const auto* task = std::get_if<TaskEntry>(&entry)) tasks_.add(*task);
   }
 
@@ -46,6 +49,8 @@ class PerfettoWriter final : public RowSink {
         [&](TaskId task, const Request& open) { write_request(task, open); });
     name_tasks();
     flush();
+    file_.make_public();
+    file_.commit();
   }
 
  private:

@@ -1,25 +1,37 @@
 #include "formats/shim/chunk_encoder.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <new>
+#include <optional>
+#include <string>
+#include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "formats/shim/shim_format.hpp"
+#include "model/schema.hpp"
 
 namespace shim {
 namespace {
 
-constexpr std::size_t kMaxShapeBytes = 64;
-constexpr std::size_t kMaxStreamBytesPerRow = kMaxVarintBytes;
-// With these shares of kMaxChunkBytes, the rest is enough for a description and one row's names.
-constexpr std::size_t kNumberBudgetBytes = kMaxChunkBytes / 2;
+// With these shares of kMaxChunkBytes, the rest is enough for a description and one record's text.
+constexpr std::size_t kRowBudgetBytes = kMaxChunkBytes / 2;
 constexpr std::size_t kNameBudgetBytes = kMaxChunkBytes / 8;
+constexpr std::size_t kEntryBudgetBytes = kMaxChunkBytes / 8;
 constexpr int kShapeSlotBits = 16;
 static_assert(std::size_t{1} << kShapeSlotBits >= 2 * kMaxChunkRows);
 
-std::size_t worst_row_bytes(std::size_t columns) {
-  return kMaxShapeBytes + (kFirstValueSection + columns) * kMaxStreamBytesPerRow;
+// The most that a record with a new shape takes, apart from its text.
+template <typename Record>
+constexpr std::size_t worst_record_bytes(std::size_t value_columns = 0) {
+  constexpr std::size_t kShortVarintBytes = 5;  // up to 32 bits
+  std::size_t bytes = 2 * kShortVarintBytes;    // its shape's number and its position
+  for_each_field<Record>([&]<typename F>(F) {
+    bytes += 1 + (sizeof(typename F::Value) > 4 ? kMaxVarintBytes : kShortVarintBytes);
+  });
+  return bytes + value_columns * kMaxVarintBytes;
 }
 
 char* put_varint(char* at, std::uint64_t value) {
@@ -28,141 +40,341 @@ char* put_varint(char* at, std::uint64_t value) {
   return at;
 }
 
-void append_with_length(std::string& to, std::string_view bytes) {
-  std::array<char, kMaxVarintBytes> length{};
-  to.append(length.data(), put_varint(length.data(), bytes.size())).append(bytes);
+void append_varint(std::string& to, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) to.push_back(static_cast<char>(value | 0x80));
+  to.push_back(static_cast<char>(value));
 }
 
-std::uint64_t two_halves(std::uint32_t low, std::uint32_t high) {
-  return low | std::uint64_t{high} << 32;
+void append_counted(std::string& to, std::string_view bytes) {
+  append_varint(to, bytes.size());
+  to.append(bytes);
 }
 
-std::uint32_t id_code(std::int32_t id) { return static_cast<std::uint32_t>(id) + 1; }
+// One varint for each record of a chunk, so that there is always room.
+class VarintStream {
+ public:
+  VarintStream() : VarintStream(kMaxChunkRows) {}
+  // The memory is left untouched, so that only the little that is needed becomes resident.
+  explicit VarintStream(std::size_t records)
+      : room_(static_cast<char*>(std::malloc(records * kMaxVarintBytes)), std::free),
+        next_(room_.get()) {
+    if (!room_) throw std::bad_alloc();
+  }
 
-std::uint64_t difference_code(std::uint64_t a, std::uint64_t b) { return to_zigzag(a - b); }
+  void put(std::uint64_t value) { next_ = put_varint(next_, value); }
+  std::string_view take() { return {room_.get(), std::exchange(next_, room_.get())}; }
+
+ private:
+  std::unique_ptr<char, void (*)(void*)> room_;
+  char* next_;
+};
+
+// Numbers the names and words that a chunk uses.
+class ChunkNames {
+ public:
+  explicit ChunkNames(const NameTable& names) : names_(names) {}
+
+  std::size_t number_of(NameId id) { return number_of(names_[id]); }
+  // The text must stay where it is until take().
+  std::size_t number_of(std::string_view text) {
+    const auto [entry, added] = numbers_.try_emplace(text, numbers_.size());
+    if (added) append_counted(section_, text);
+    return entry->second;
+  }
+
+  [[nodiscard]] bool full() const noexcept { return section_.size() > kNameBudgetBytes; }
+  std::string take() {
+    numbers_.clear();
+    return std::exchange(section_, {});
+  }
+
+ private:
+  const NameTable& names_;
+  std::unordered_map<std::string_view, std::size_t> numbers_;
+  std::string section_;
+};
+
+// Where each shape column lies in the words that identify a shape. The marks come last.
+template <typename Record>
+struct ShapeLayout {
+  static constexpr std::size_t kMarks = kFieldCount<Record>;
+
+  std::array<unsigned, kMarks + 1> width{};
+  std::array<unsigned, kMarks + 1> position{};
+  std::size_t words = 0;
+
+  constexpr ShapeLayout() {
+    for_each_field<Record>([&]<typename F>(F) {
+      if (F::kSpec.coding != Coding::shape) return;
+      const bool narrow = F::kType == CellType::cpu && F::kSpec.required;
+      width[F::kIndex] =
+          F::kType == CellType::flag ? 1 : (narrow ? 16 : 8 * sizeof(typename F::Value));
+    });
+    width[kMarks] = kMarkBits * streams_before<Record>(kMarks);
+    // The widest first, each into the first word that has room.
+    std::array<unsigned, kMarks + 1> used{};
+    for (unsigned bits = 64; bits > 0; --bits) {
+      for (std::size_t field = 0; field <= kMarks; ++field) {
+        if (width[field] != bits) continue;
+        unsigned word = 0;
+        while (used[word] + bits > 64) ++word;
+        position[field] = 64 * word + used[word];
+        used[word] += bits;
+        words = std::max<std::size_t>(words, word + 1);
+      }
+    }
+  }
+};
+
+// One table's records in one chunk.
+template <typename Record>
+class TableEncoder {
+ public:
+  explicit TableEncoder(ChunkNames& names) : names_(names) {}
+
+  [[nodiscard]] std::size_t size() const noexcept { return records_; }
+
+  [[gnu::flatten]] void add(const Record& record) {
+    Key key{};
+    std::uint64_t marks = 0;
+    for_each_field<Record>([&]<typename F>(F) {
+      if constexpr (F::kSpec.coding == Coding::shape) {
+        pack<F::kIndex>(key, static_cast<std::uint64_t>(F::of(record)));
+      } else if constexpr (has_stream(F::kSpec.coding)) {
+        marks |= std::uint64_t{put<F>(record)} << kMarkBits * kStreamOf<F>;
+      }
+    });
+    pack<kLayout.kMarks>(key, marks);
+    shape_numbers_.put(find_shape(key, record, marks));
+    ++records_;
+  }
+
+  // `positions` says for each entry of a side table how many rows come before it.
+  std::string take_section(std::string_view positions) {
+    std::string section;
+    append_counted(section, Schema<Record>::kTable);
+    append_varint(section, std::exchange(records_, 0));
+    append_varint(section, keys_.size());
+    append_counted(section, shape_numbers_.take());
+    append_counted(section, positions);
+    for_each_field<Record>([&]<typename F>(F) {
+      if constexpr (F::kSpec.coding == Coding::shape) {
+        append_column(section, F::kSpec, shape_codes_[F::kIndex], {});
+      } else if constexpr (F::kSpec.coding == Coding::text) {
+        append_column(section, F::kSpec, shape_codes_[F::kIndex], texts_[kStreamOf<F>]);
+      } else if constexpr (has_stream(F::kSpec.coding)) {
+        append_column(section, F::kSpec, shape_codes_[F::kIndex], streams_[kStreamOf<F>].take());
+      }
+    });
+    for (std::string& codes : shape_codes_) codes.clear();
+    for (std::string& text : texts_) text.clear();
+    keys_.clear();
+    previous_ = {};
+    std::ranges::fill(slots_, 0);
+    std::ranges::fill(cpu_end_ns_, 0);
+    return section;
+  }
+
+ private:
+  static constexpr ShapeLayout<Record> kLayout{};
+  static constexpr std::size_t kStreams = streams_before<Record>(kFieldCount<Record>);
+  static_assert(kStreams * kMarkBits <= 64);
+  template <typename F>
+  static constexpr std::size_t kStreamOf = streams_before<Record>(F::kIndex);
+  using Key = std::array<std::uint64_t, kLayout.words>;
+
+  template <std::size_t Index>
+  static void pack(Key& key, std::uint64_t value) {
+    constexpr std::uint64_t kMask = UINT64_MAX >> (64 - kLayout.width[Index]);
+    constexpr unsigned kPosition = kLayout.position[Index];
+    key[kPosition / 64] |= (value & kMask) << kPosition % 64;
+  }
+
+  // A column that is empty throughout the chunk is left out.
+  static void append_column(std::string& section, const FieldSpec& field, std::string_view codes,
+                            std::string_view stream) {
+    if (codes.find_first_not_of('\0') == std::string_view::npos) return;
+    append_counted(section, field.name);
+    append_varint(section, static_cast<unsigned>(field.coding));
+    append_counted(section, codes);
+    append_counted(section, stream);
+  }
+
+  template <typename F>
+  ShapeMark put(const Record& record) {
+    constexpr Coding kCoding = F::kSpec.coding;
+    static_assert(F::kType != CellType::name && F::kType != CellType::word, "these go in shapes");
+    if (!F::kSpec.required && F::of(record) == F::empty()) return kMarkEmpty;
+    if constexpr (kCoding == Coding::text) {
+      append_counted(texts_[kStreamOf<F>], F::of(record));
+    } else {
+      const auto value = static_cast<std::uint64_t>(F::of(record));
+      std::uint64_t code = value;
+      if constexpr (kCoding == Coding::difference) {
+        code = to_zigzag(value - std::exchange(previous_[kStreamOf<F>], value));
+      } else if constexpr (kCoding == Coding::after_cpu) {
+        const auto cpu = static_cast<std::size_t>(record.cpu);
+        if (cpu >= cpu_end_ns_.size()) [[unlikely]]
+          add_cpu(cpu);
+        code = to_zigzag(value - std::exchange(cpu_end_ns_[cpu], record.end_ns()));
+        if (code == 0) return kMarkPredicted;
+      } else if constexpr (kCoding == Coding::before_start) {
+        code = to_zigzag(record.start_ns - value);
+        if (code == 0) return kMarkPredicted;
+      }
+      streams_[kStreamOf<F>].put(code);
+    }
+    return kMarkStored;
+  }
+
+  [[gnu::noinline]] void add_cpu(std::size_t cpu) { cpu_end_ns_.resize(cpu + 1); }
+
+  std::size_t find_shape(const Key& key, const Record& record, std::uint64_t marks) {
+    constexpr std::array<std::uint64_t, 7> kMultipliers = {
+        0x9e3779b97f4a7c15, 0xc2b2ae3d27d4eb4f, 0x165667b19e3779f9, 0xd6e8feb86659fd93,
+        0xff51afd7ed558ccd, 0xc4ceb9fe1a85ec53, 0x94d049bb133111eb};
+    return [&]<std::size_t... Word>(std::index_sequence<Word...>)->std::size_t {
+      const std::uint64_t hash = ((key[Word] * kMultipliers[Word % kMultipliers.size()]) + ...);
+      // The slot number wraps with its type. At most half of the slots are ever taken.
+      for (std::uint16_t slot = hash >> (64 - kShapeSlotBits);; ++slot) {
+        const std::size_t entry = slots_[slot];
+        if (entry == 0) [[unlikely]]
+          return add_shape(slot, {key[Word]...}, record, marks);
+        const Key& known = keys_[entry - 1];
+        if (((known[Word] ^ key[Word]) | ...) == 0) return entry - 1;
+      }
+    }
+    (std::make_index_sequence<kLayout.words>{});
+  }
+
+  [[gnu::noinline]] std::size_t add_shape(std::size_t slot, const Key& key, const Record& record,
+                                          std::uint64_t marks) {
+    keys_.push_back(key);
+    slots_[slot] = keys_.size();
+    for_each_field<Record>([&]<typename F>(F) {
+      if constexpr (F::kSpec.coding == Coding::shape) {
+        append_varint(shape_codes_[F::kIndex], shape_code<F>(F::of(record)));
+      } else if constexpr (has_stream(F::kSpec.coding)) {
+        append_varint(shape_codes_[F::kIndex],
+                      (marks >> kMarkBits * kStreamOf<F>) % (1 << kMarkBits));
+      }
+    });
+    return keys_.size() - 1;
+  }
+
+  template <typename F>
+  std::uint64_t shape_code(typename F::Value value) {
+    static_assert(F::kType != CellType::key, "the largest key has no code");
+    if constexpr (F::kType == CellType::word) {
+      const std::string_view word = words_of(value)[static_cast<std::size_t>(value)];
+      return word.empty() ? 0 : names_.number_of(word) + 1;
+    } else if constexpr (F::kType == CellType::name) {
+      return value == kNoName ? 0 : names_.number_of(value) + 1;
+    } else {
+      return value == F::empty() ? 0 : static_cast<std::uint64_t>(value) + 1;
+    }
+  }
+
+  ChunkNames& names_;
+  std::size_t records_ = 0;
+  VarintStream shape_numbers_;
+  std::array<VarintStream, kStreams> streams_;
+  std::array<std::string, kStreams> texts_;
+  std::array<std::uint64_t, kStreams> previous_{};
+  std::vector<std::int64_t> cpu_end_ns_;
+
+  std::vector<Key> keys_;
+  // Open addressing; a slot holds a shape's number plus one.
+  std::vector<std::uint16_t> slots_ = std::vector<std::uint16_t>(std::size_t{1} << kShapeSlotBits);
+  std::array<std::string, kFieldCount<Record>> shape_codes_;
+};
+
+template <typename Entry>
+struct SideEncoder {
+  std::optional<TableEncoder<Entry>> table;  // from the first entry on
+  std::string positions;
+  std::size_t rows_before = 0;
+};
+
+template <typename Variant>
+struct SideEncoders;
+template <typename... Entry>
+struct SideEncoders<std::variant<Entry...>> {
+  std::tuple<SideEncoder<Entry>...> all;
+};
 
 }  // namespace
 
-inline void ChunkEncoder::Stream::put(std::uint64_t value) { next_ = put_varint(next_, value); }
+struct ChunkEncoder::Tables {
+  Tables(const NameTable& table, std::size_t columns)
+      : names(table),
+        rows(names),
+        max_rows(std::min(kMaxChunkRows, kRowBudgetBytes / worst_record_bytes<Row>(columns))) {
+    while (values.size() < columns) values.emplace_back(max_rows);
+  }
 
-std::string_view ChunkEncoder::Stream::take() { return {first_, std::exchange(next_, first_)}; }
+  ChunkNames names;
+  TableEncoder<Row> rows;
+  std::size_t max_rows;
+  std::vector<VarintStream> values;
+  SideEncoders<SideEntry> sides;
+  std::size_t entry_bytes = 0;  // an upper bound
+  std::string payload;
+};
 
 ChunkEncoder::ChunkEncoder(const NameTable& names, std::size_t columns)
-    : names_(names),
-      max_rows_(std::min(kMaxChunkRows, kNumberBudgetBytes / worst_row_bytes(columns))),
-      row_limit_(max_rows_),
-      // Left untouched, so that only the little that rows really need becomes resident.
-      room_(static_cast<char*>(std::malloc(kNumberBudgetBytes)), std::free),
-      shape_slots_(std::size_t{1} << kShapeSlotBits) {
-  if (!room_) throw std::bad_alloc();
-  char* room = room_.get();
-  for (std::size_t section = 0; section < kFirstValueSection + columns; ++section) {
-    streams_.emplace_back(room);
-    room += max_rows_ * (section == kShapesSection ? kMaxShapeBytes : kMaxStreamBytesPerRow);
-  }
+    : tables_(std::make_unique<Tables>(names, columns)) {}
+
+ChunkEncoder::~ChunkEncoder() = default;
+
+std::size_t ChunkEncoder::rows() const noexcept { return tables_->rows.size(); }
+
+bool ChunkEncoder::empty() const noexcept { return rows() == 0 && tables_->entry_bytes == 0; }
+
+bool ChunkEncoder::add(const Row& row) {
+  Tables& tables = *tables_;
+  tables.rows.add(row);
+  VarintStream* stream = tables.values.data();
+  for (const std::int64_t value : row.values) stream++->put(to_value_code(value));
+  return tables.rows.size() >= tables.max_rows || tables.names.full();
 }
 
-inline unsigned ChunkEncoder::put_optional_fields(const Row& row) {
-  unsigned flags = row.resumed ? kShapeResumed : 0;
-  const auto put = [&](ShapeFlag flag, ChunkSection section, std::uint64_t code) {
-    flags |= flag;
-    streams_[section].put(code);
+bool ChunkEncoder::add(const SideEntry& entry) {
+  Tables& tables = *tables_;
+  const auto add_to_its_table = [&]<typename Entry>(const Entry& fields) {
+    auto& side = std::get<SideEncoder<Entry>>(tables.sides.all);
+    if (!side.table) side.table.emplace(tables.names);
+    side.table->add(fields);
+    append_varint(side.positions, rows() - std::exchange(side.rows_before, rows()));
+    tables.entry_bytes += worst_record_bytes<Entry>();
+    for_each_field<Entry>([&]<typename F>(F) {
+      if constexpr (F::kType == CellType::text) tables.entry_bytes += F::of(fields).size();
+    });
+    return side.table->size();
   };
-  const auto cpu = static_cast<std::size_t>(row.cpu);
-  if (cpu >= cpu_end_ns_.size()) cpu_end_ns_.resize(cpu + 1);
-  if (const auto end_ns = std::exchange(cpu_end_ns_[cpu], row.end_ns()); row.start_ns != end_ns) {
-    put(kShapeHasStart, kStartSection, difference_code(row.start_ns, end_ns));
-  }
-  if (row.call_start_ns == row.start_ns) {
-    flags |= kShapeStartsCall;
-  } else if (row.call_start_ns != kUnknown) {
-    put(kShapeHasCallStart, kCallStartSection, difference_code(row.start_ns, row.call_start_ns));
-  }
-  if (row.runq_ns != kUnknown) put(kShapeHasRunq, kRunqSection, row.runq_ns);
-  if (row.tag != 0) {
-    put(kShapeHasTag, kTagSection, difference_code(row.tag, std::exchange(previous_tag_, row.tag)));
-  }
-  if (row.lost_events != kUnknown) put(kShapeHasLost, kLostSection, row.lost_events);
-  if (row.samples != 0 || row.cpc != kNoId) {
-    put(kShapeHasSamples, kSampleSection, row.samples);
-    put(kShapeHasSamples, kSampleSection, id_code(row.cpc));
-  }
-  return flags;
-}
-
-inline std::size_t ChunkEncoder::find_shape(const Row& row, unsigned flags) {
-  const unsigned kinds = static_cast<unsigned>(row.state) |
-                         static_cast<unsigned>(row.quality) << 8 |
-                         static_cast<unsigned>(row.end_reason) << 16 | flags << 24;
-  const std::uint64_t a = two_halves(kinds, row.detail);
-  const std::uint64_t b = two_halves(row.tid, row.cpu);
-  const std::uint64_t c = two_halves(row.pid, row.comm);
-  const std::uint64_t d = two_halves(row.charged_tid, row.tag_name);
-  const std::uint64_t e = two_halves(row.waker_tid, row.waker_cpu);
-  const std::uint64_t hash = a * 0x9e3779b97f4a7c15 + b * 0xc2b2ae3d27d4eb4f +
-                             c * 0x165667b19e3779f9 + d * 0xd6e8feb86659fd93 +
-                             e * 0xff51afd7ed558ccd;
-  // The slot number wraps with its type. At most half of the slots are ever taken.
-  for (std::uint16_t slot = hash >> (64 - kShapeSlotBits);; ++slot) {
-    const std::size_t entry = shape_slots_[slot];
-    if (entry == 0) {
-      shapes_.push_back({a, b, c, d, e});
-      shape_slots_[slot] = shapes_.size();
-      put_shape(row, flags);
-      return shapes_.size() - 1;
-    }
-    const ShapeKey& key = shapes_[entry - 1];
-    if (((key[0] ^ a) | (key[1] ^ b) | (key[2] ^ c) | (key[3] ^ d) | (key[4] ^ e)) == 0) {
-      return entry - 1;
-    }
-  }
-}
-
-void ChunkEncoder::add(const Row& row) {
-  streams_[kShapeIndexSection].put(find_shape(row, put_optional_fields(row)));
-  streams_[kDurationSection].put(row.duration_ns);
-  std::size_t section = kFirstValueSection;
-  for (const std::int64_t value : row.values) streams_[section++].put(to_value_code(value));
-  ++rows_;
-}
-
-void ChunkEncoder::put_shape(const Row& row, unsigned flags) {
-  Stream& shapes = streams_[kShapesSection];
-  shapes.put(flags);
-  shapes.put(row.cpu);
-  shapes.put(static_cast<unsigned>(row.state));
-  shapes.put(static_cast<unsigned>(row.quality));
-  shapes.put(static_cast<unsigned>(row.end_reason));
-  for (const auto id : {row.pid, row.tid, row.charged_tid, row.waker_tid, row.waker_cpu}) {
-    shapes.put(id_code(id));
-  }
-  for (const NameId name : {row.comm, row.detail, row.tag_name}) shapes.put(find_name(name));
-}
-
-std::size_t ChunkEncoder::find_name(NameId id) {
-  const auto [entry, added] = name_numbers_.try_emplace(id, name_numbers_.size());
-  if (added) append_with_length(name_section_, names_[id]);
-  if (name_section_.size() > kNameBudgetBytes) row_limit_ = 0;
-  return entry->second;
+  return std::visit(add_to_its_table, entry) >= kMaxChunkRows ||
+         tables.entry_bytes > kEntryBudgetBytes || tables.names.full();
 }
 
 std::string_view ChunkEncoder::take_payload(std::string_view description) {
-  payload_.clear();
-  append_with_length(payload_, description);
-  append_with_length(payload_, name_section_);
-  for (Stream& stream : std::span(streams_).subspan(kShapesSection)) {
-    append_with_length(payload_, stream.take());
-  }
-
-  rows_ = 0;
-  row_limit_ = max_rows_;
-  previous_tag_ = 0;
-  name_section_.clear();
-  name_numbers_.clear();
-  shapes_.clear();
-  std::fill(shape_slots_.begin(), shape_slots_.end(), 0);
-  std::fill(cpu_end_ns_.begin(), cpu_end_ns_.end(), 0);
-  return payload_;
+  Tables& tables = *tables_;
+  tables.payload.clear();
+  const auto append_section = [&](std::string_view tag, std::string_view body) {
+    append_counted(tables.payload, tag);
+    append_counted(tables.payload, body);
+  };
+  append_section(kDescriptionTag, description);
+  append_section(kNamesTag, tables.names.take());
+  if (rows() > 0) append_section(kTableTag, tables.rows.take_section({}));
+  for (VarintStream& column : tables.values) append_section(kValuesTag, column.take());
+  for_each_side_table([&]<typename Entry>(std::type_identity<Entry>, std::size_t /*index*/) {
+    auto& side = std::get<SideEncoder<Entry>>(tables.sides.all);
+    if (side.positions.empty()) return;
+    append_section(kTableTag, side.table->take_section(std::exchange(side.positions, {})));
+    side.rows_before = 0;
+  });
+  tables.entry_bytes = 0;
+  return tables.payload;
 }
 
 }  // namespace shim

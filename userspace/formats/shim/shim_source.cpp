@@ -13,6 +13,8 @@
 #include "formats/description.hpp"
 #include "formats/shim/chunk_decoder.hpp"
 #include "formats/shim/shim_format.hpp"
+#include "formats/shim/version1_decoder.hpp"
+#include "model/schema.hpp"
 
 namespace shim {
 namespace {
@@ -42,18 +44,20 @@ class ShimSource final : public RowSource {
   [[nodiscard]] const RecordingInfo& info() const override { return info_; }
   [[nodiscard]] std::int64_t place() const override { return rows_; }
 
+  void send_entries_to(RowSink& sink) override { sink_ = &sink; }
+
   const Row* next() override {
     for (;;) {
-      while (rows_left_ == 0) {
-        if (!load_next_chunk()) return nullptr;
+      while (rows_ == pause_at_row_) {
+        send_due_entries();
+        if (rows_ == chunk_end_row_ && !load_next_chunk()) return nullptr;
       }
       try {
-        const Row& row = decoder_->next();
-        --rows_left_;
+        const Row& row = decoder_ ? decoder_->next() : version1_->next();
         ++rows_;
         return &row;
       } catch (const MalformedChunk&) {
-        rows_left_ = 0;
+        pause_at_row_ = chunk_end_row_ = rows_;
         ++damaged_chunks_;
         note_damage(chunk_offset_, offset_, "the rest of its rows are malformed");
       }
@@ -62,23 +66,48 @@ class ShimSource final : public RowSource {
 
   bool conclude(ReadReport& report) override {
     report.info = last_ ? last_->info : info_;
-    report.cut = cut_;
+    report.truncated = truncated_;
+    unknown_.describe(report.assumptions);
     report.damaged_chunks = std::max(damaged_chunks_, damaged_places_);
     report.missing.insert(report.missing.end(), damage_.begin(), damage_.end());
     if (damaged_places_ > static_cast<std::int64_t>(kListedDamage)) {
       report.missing.push_back(fmt::format("{} places are damaged in all", damaged_places_));
     }
-    if (cut_) report.missing.emplace_back("the file is cut inside a chunk, whose rows are missing");
+    if (truncated_)
+      report.missing.emplace_back("the file is cut inside a chunk, whose rows are missing");
     if (last_ && last_->rows > rows_) {
       report.missing.push_back(fmt::format("{} of {} rows are missing",
                                            format_count(last_->rows - rows_),
                                            format_count(last_->rows)));
     }
+    for (std::size_t index = 0; last_ && index < entries_.size(); ++index) {
+      const DescribedTable* table = last_->table(kSideTableNames[index]);
+      if (table == nullptr || table->entries <= entries_[index]) continue;
+      report.missing.push_back(fmt::format("{} of {} entries of the table {} are missing",
+                                           format_count(table->entries - entries_[index]),
+                                           format_count(table->entries), table->name));
+    }
     return report.damaged_chunks > 0;
   }
 
  private:
+  // Sends the entries that come before the next row, or at the end of a chunk all that are left.
+  void send_due_entries() {
+    pause_at_row_ = chunk_end_row_;
+    if (!decoder_ || sink_ == nullptr) return;
+    for (const auto& entries = decoder_->entries(); next_entry_ < entries.size(); ++next_entry_) {
+      const auto& [rows_before, entry] = entries[next_entry_];
+      const std::int64_t row = chunk_first_row_ + static_cast<std::int64_t>(rows_before);
+      if (row > rows_ && rows_ < chunk_end_row_) {
+        pause_at_row_ = row;
+        return;
+      }
+      sink_->add(entry);
+    }
+  }
+
   bool load_next_chunk() {
+    decoder_.reset();
     while (offset_ < file_.size()) {
       chunk_offset_ = offset_;
       ends_early_ = false;
@@ -87,7 +116,7 @@ class ShimSource final : public RowSource {
       if (first_problem_.empty()) first_problem_ = problem;
       offset_ = find_chunk_magic(file_, offset_ + 1, file_.size());
       if (ends_early_ && offset_ == file_.size()) {
-        cut_ = true;
+        truncated_ = true;
       } else {
         note_damage(chunk_offset_, offset_, problem);
       }
@@ -101,17 +130,28 @@ class ShimSource final : public RowSource {
     if (auto problem = read_header(header); !problem.empty()) return problem;
     if (auto problem = unpack(header); !problem.empty()) return problem;
     try {
-      decoder_ = std::make_unique<ChunkDecoder>(payload_, names_);
-      take_description(header);
+      if (header.version == 1) {
+        version1_ = std::make_unique<Version1Decoder>(payload_, names_);
+        take_description(header, version1_->description(), version1_->columns());
+      } else {
+        auto decoder = std::make_unique<ChunkDecoder>(payload_, header.rows, names_, unknown_);
+        take_description(header, decoder->description(), decoder->columns());
+        decoder_ = std::move(decoder);
+      }
     } catch (const MalformedChunk&) {
       return "its contents are malformed";
+    }
+    for (std::size_t table = 0; decoder_ && table < entries_.size(); ++table) {
+      entries_[table] += static_cast<std::int64_t>(decoder_->stored_entries(table));
     }
     if (header.sequence > next_sequence_) {
       damaged_chunks_ += header.sequence - next_sequence_;
       if (chunk_offset_ == good_until_) note_damage(offset_, offset_, "whole chunks are left out");
     }
     next_sequence_ = std::int64_t{header.sequence} + 1;
-    rows_left_ = header.rows;
+    pause_at_row_ = chunk_first_row_ = rows_;
+    chunk_end_row_ = rows_ + header.rows;
+    next_entry_ = 0;
     good_until_ = offset_ += sizeof header + header.stored_bytes;
     return {};
   }
@@ -125,8 +165,8 @@ class ShimSource final : public RowSource {
     std::memcpy(&header, bytes.data(), sizeof header);
 
     const bool intact = header.header_crc == header_crc_of(header);
-    if (intact && header.version != kShimVersion) {
-      throw Error(fmt::format("{} is in .shim format version {}, and this build reads version {}",
+    if (intact && (header.version == 0 || header.version > kShimVersion)) {
+      throw Error(fmt::format("{} is in .shim format version {}, and this build reads 1 to {}",
                               file_.name(), header.version, kShimVersion),
                   "use the release that recorded it, or a newer one");
     }
@@ -165,12 +205,12 @@ class ShimSource final : public RowSource {
   }
 
   // Every chunk repeats the description; the first good one and the last one matter.
-  void take_description(const ChunkHeader& header) {
+  void take_description(const ChunkHeader& header, std::string_view text, std::size_t columns) {
     const bool last = (header.flags & ChunkHeader::kLast) != 0;
-    if (described_ && decoder_->columns() != info_.columns.size()) throw MalformedChunk{};
+    if (described_ && columns != info_.columns.size()) throw MalformedChunk{};
     if (described_ && !last) return;
-    auto description = parse_description(decoder_->description());
-    if (!description || description->info.columns.size() != decoder_->columns()) {
+    auto description = parse_description(text);
+    if (!description || description->info.columns.size() != columns) {
       throw MalformedChunk{};
     }
     if (!std::exchange(described_, true)) info_ = description->info;
@@ -198,12 +238,21 @@ class ShimSource final : public RowSource {
   std::int64_t next_sequence_ = 0;
   std::string stored_;
   std::string payload_;
-  std::unique_ptr<ChunkDecoder> decoder_;
-  std::uint32_t rows_left_ = 0;
+  std::unique_ptr<ChunkDecoder> decoder_;  // null while the chunk is of version 1
+  std::unique_ptr<Version1Decoder> version1_;
+  UnknownParts unknown_;
+
+  // Rows are counted from the start of the file.
   std::int64_t rows_ = 0;
+  std::int64_t chunk_first_row_ = 0;
+  std::int64_t chunk_end_row_ = 0;
+  std::int64_t pause_at_row_ = 0;  // where the next entry is due, or the chunk ends
+  RowSink* sink_ = nullptr;
+  std::size_t next_entry_ = 0;
+  std::array<std::int64_t, kSideTableCount> entries_{};
 
   bool ends_early_ = false;
-  bool cut_ = false;
+  bool truncated_ = false;
   std::uint64_t wasted_bytes_ = 0;
   std::int64_t damaged_chunks_ = 0;
   std::int64_t damaged_places_ = 0;
@@ -215,6 +264,13 @@ class ShimSource final : public RowSource {
 
 bool looks_like_shim(const InputFile& file) {
   return find_chunk_magic(file, 0, kMagicSearchBytes) < file.size();
+}
+
+bool is_shim_version1(const InputFile& file) {
+  ChunkHeader header;
+  const std::string bytes = file.read_at(find_chunk_magic(file, 0, file.size()), sizeof header);
+  std::memcpy(static_cast<void*>(&header), bytes.data(), bytes.size());
+  return header.version == 1;
 }
 
 std::unique_ptr<RowSource> open_shim_source(const InputFile& file, NameTable& names) {

@@ -9,6 +9,7 @@
 #include "base/units.hpp"
 #include "formats/description.hpp"
 #include "formats/shim/shim_format.hpp"
+#include "model/schema.hpp"
 
 namespace shim {
 namespace {
@@ -20,14 +21,14 @@ constexpr std::int64_t kLongestPendingNs = 400 * kMillisecond;
 
 }  // namespace
 
-ShimWriter::ShimWriter(const std::string& path)
-    : file_(path), compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+ShimWriter::ShimWriter(const std::string& path, Replace replace)
+    : file_(path, replace, Secrets::possible), compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!compressor_) throw std::bad_alloc();
 }
 
 ShimWriter::~ShimWriter() {
   try {
-    if (encoder_ && encoder_->rows() > 0) write_chunk();
+    if (encoder_ && !encoder_->empty() && !file_.is_draft()) write_chunk();
   } catch (const Error&) {
     // Only an unfinished recording has rows left here, and its first error is the one to tell.
   }
@@ -37,28 +38,40 @@ void ShimWriter::begin(const RecordingInfo& info, const NameTable& names) {
   encoder_ = std::make_unique<ChunkEncoder>(names, info.columns.size());
   description_ = format_description(unfinished_description(info));
   origin_ns_ = info.start_ns;
+  if (!info.has_tasks) file_.make_public();
   file_.start();
   write_chunk();
 }
 
 void ShimWriter::write(const Row& row) {
-  encoder_->add(row);
-  if (encoder_->full()) write_chunk();
+  if (encoder_->add(row)) write_chunk();
+}
+
+void ShimWriter::add(const SideEntry& entry) {
+  if (may_hold_secret(entry)) file_.make_private();
+  ++entries_[entry.index()];
+  if (encoder_->add(entry)) write_chunk();
 }
 
 void ShimWriter::advance(std::int64_t now_ns) {
-  if (encoder_->rows() == 0) return;
+  if (encoder_->empty()) return;
   if (pending_since_ns_ == kUnknown) pending_since_ns_ = now_ns;
   if (now_ns - pending_since_ns_ >= kLongestPendingNs) write_chunk();
 }
 
 void ShimWriter::finish(const RecordingInfo& info) {
-  // The last chunk holds no rows, so that a cut through it costs none.
-  if (encoder_->rows() > 0) write_chunk();
+  // The last chunk holds no rows, so that truncating it costs none.
+  if (!encoder_->empty()) write_chunk();
   Description description{info, rows_written_};
   description.info.start_ns = origin_ns_;
+  for (std::size_t table = 0; table < entries_.size(); ++table) {
+    if (entries_[table] == 0) continue;
+    description.tables.push_back({std::string(kSideTableNames[table]), entries_[table]});
+  }
   description_ = format_description(description);
   write_chunk(ChunkHeader::kLast);
+  file_.make_public();
+  file_.commit();
 }
 
 void ShimWriter::write_chunk(std::uint16_t flags) {

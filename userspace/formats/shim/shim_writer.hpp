@@ -2,6 +2,7 @@
 
 #include <zstd.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -15,11 +16,12 @@ namespace shim {
 // Writes a .shim file; see open_writer().
 class ShimWriter final : public RowSink {
  public:
-  explicit ShimWriter(const std::string& path);
+  explicit ShimWriter(const std::string& path, Replace replace = Replace::at_start);
   ~ShimWriter() override;
 
   void begin(const RecordingInfo& info, const NameTable& names) override;
   void write(const Row& row) override;
+  void add(const SideEntry& entry) override;
   void advance(std::int64_t now_ns) override;
   void finish(const RecordingInfo& info) override;
 
@@ -33,6 +35,7 @@ class ShimWriter final : public RowSink {
   std::string chunk_;
   std::int64_t origin_ns_ = 0;
   std::int64_t rows_written_ = 0;
+  std::array<std::int64_t, std::variant_size_v<SideEntry>> entries_{};  // by table
   std::uint32_t chunks_written_ = 0;
   std::int64_t pending_since_ns_ = kUnknown;
 };

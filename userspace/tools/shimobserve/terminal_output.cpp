@@ -5,9 +5,9 @@
 #include <cstdio>
 
 #include "base/cli/command_line.hpp"
-#include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "formats/writer.hpp"
 #include "report/text/summary_tables.hpp"
 
 namespace shim {
@@ -15,14 +15,7 @@ namespace shim {
 void keep_earlier_output() {
   const std::string path = kDefaultOutput;
   const std::string old = path + ".old";
-  if (std::rename(path.c_str(), old.c_str()) != 0) {
-    if (errno == ENOENT) return;
-    throw os_error(fmt::format("cannot rename {} to {}", path, old), "name another file with -o");
-  }
-  if (std::rename((path + ".json").c_str(), (old + ".json").c_str()) != 0) {
-    std::remove((old + ".json").c_str());
-  }
-  say(fmt::format("the earlier {} is now {}", path, old));
+  if (rename_recording(path, old)) say(fmt::format("the earlier {} is now {}", path, old));
 }
 
 void TerminalOutput::begin(const RecordingInfo& info, const NameTable& names) {

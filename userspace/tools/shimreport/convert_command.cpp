@@ -20,7 +20,7 @@ void check_format(const std::string& path) {
                     "end it in .csv, .shim or .pftrace");
 }
 
-// Watches the rows on their way to a writer.
+// Watches the rows on their way to a writer, and leaves it to the caller to finish that.
 class Inspector final : public RowSink {
  public:
   explicit Inspector(RowSink& writer) : writer_(writer) {}
@@ -36,10 +36,7 @@ class Inspector final : public RowSink {
     health.add(entry);
     writer_.add(entry);
   }
-  void finish(const RecordingInfo& info) override {
-    health.info = info;
-    writer_.finish(info);
-  }
+  void finish(const RecordingInfo& info) override { health.info = info; }
 
   Health health;
 
@@ -76,12 +73,14 @@ shimreport convert run.shim -o stall.pftrace --from 1.2s --to 1.3s)"};
   if (is_perfetto(output) ? !line->has("command-lines") : line->has("no-command-lines")) {
     input.hide_command_lines();
   }
-  const auto writer = is_perfetto(output) ? open_perfetto_writer(output) : open_writer(output);
+  const auto writer =
+      is_perfetto(output) ? open_perfetto_writer(output) : open_writer(output, Replace::on_success);
   Inspector inspector(*writer);
   const ReadReport report = input.read(inspector);
   note_reading(inspector.health, report);
   if (!line->has("json")) warn_of_doubts(inspector.health);
   input.require_rows(inspector.health.rows, report);
+  writer->finish(inspector.health.info);
   if (line->has("json")) write_summary_json(inspector.health, {}, print);
   return 0;
 }

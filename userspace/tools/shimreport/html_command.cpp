@@ -30,7 +30,8 @@ shimreport html run.shim -o stall.html --from 1.2s --to 1.3s --max-size 2M)"};
 
   Input input(path, window_of(*line), filter.cpus);
   if (!line->has("command-lines")) input.hide_command_lines();
-  OutputFile file(output);
+  OutputFile file(output, Replace::on_success,
+                  line->has("command-lines") ? Secrets::possible : Secrets::none);
   const auto summary = input.analyse<Summary>(filter);
   Habits habits = input.learn_habits(filter);
   const auto explainer = input.analyse<Explainer>(&habits, std::size_t{10}, filter);
@@ -41,6 +42,7 @@ shimreport html run.shim -o stall.html --from 1.2s --to 1.3s --max-size 2M)"};
   input.read(timeline);
   file.start();
   file.append(html_page(report, timeline.json()));
+  file.commit();
 
   warn_of_doubts(summary->health());
   if (timeline.rows_left_out() != 0) {

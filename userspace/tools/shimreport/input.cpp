@@ -13,7 +13,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "formats/csv/csv_fields.hpp"
+#include "formats/writer.hpp"
 #include "model/tee.hpp"
 #include "report/text/health_text.hpp"
 
@@ -91,7 +91,10 @@ std::vector<std::string> files_of(const CommandLine& line, std::size_t count) {
 std::string output_of(const CommandLine& line, const std::string& input) {
   const auto output = line.value("output");
   if (!output) throw usage_error("no output file is given", "name one with -o");
-  if (same_file(*output, input) || same_file(*output, input + std::string(kSidecarSuffix))) {
+  const auto overlaps = [&](const std::string& suffix) {
+    return same_file(*output, input + suffix) || same_file(*output + suffix, input);
+  };
+  if (same_file(*output, input) || std::ranges::any_of(side_file_suffixes(), overlaps)) {
     throw usage_error("the output would overwrite the recording", "name another file with -o");
   }
   return *output;
@@ -196,15 +199,11 @@ ReadReport Input::read(RowSink& sink) {
   return report;
 }
 
-void Input::run_analysis(const std::function<RowAnalysis&()>& make) {
-  RowAnalysis* analysis = nullptr;
-  const ReadReport report = reader_.read_restarting([&]() -> RowSink& {
-    analysis = &make();
-    return in_front_of(*analysis, analysis);
-  });
+void Input::run_analysis(RowAnalysis& analysis) {
+  const ReadReport report = reader_.read(in_front_of(analysis, &analysis));
   status_.clear();
   front_.reset();
-  Health& health = analysis->health();
+  Health& health = analysis.health();
   note_reading(health, report);
   require_rows(health.rows, report);
   if (!std::exchange(is_first_reading_, false)) return;

@@ -56,8 +56,8 @@ class Input {
   // matches nothing.
   template <typename Sink, typename... Arguments>
   std::unique_ptr<Sink> analyse(const Arguments&... arguments) {
-    std::unique_ptr<Sink> sink;
-    run_analysis([&]() -> RowAnalysis& { return *(sink = std::make_unique<Sink>(arguments...)); });
+    auto sink = std::make_unique<Sink>(arguments...);
+    run_analysis(*sink);
     return sink;
   }
 
@@ -67,7 +67,7 @@ class Input {
  private:
   class Front;
 
-  void run_analysis(const std::function<RowAnalysis&()>& make);
+  void run_analysis(RowAnalysis& analysis);
   // `analysis` is null unless `sink` is one.
   RowSink& in_front_of(RowSink& sink, RowAnalysis* analysis);
 

@@ -27,7 +27,8 @@ class StatRun {
   explicit StatRun(const StatOptions& options)
       : options_(options),
         plan_(plan_counters(options.events, Grouping::separate)),
-        output_(options.output) {}
+        output_(options.output,
+                options.interval_ns != 0 ? Replace::at_start : Replace::on_success) {}
 
   int count_process() {
     const ProcessWatch target(options_.pid);
@@ -127,6 +128,7 @@ class StatRun {
     if (!total.threads_is_exact)
       warn("some births were not seen, so there may have been more threads");
     print(total);
+    output_.commit();
   }
 
   void print(const StatReport& report) {
