@@ -46,6 +46,10 @@ class Run:
     def __repr__(self):
         return str(self.folder)
 
+    def discarded_runs(self):
+        """The folders of earlier runs of this scenario, in which the kernel skipped a BPF hook."""
+        return sorted(self.folder.parent.glob(f"{self.folder.name}.skipped-*"))
+
     def text(self, file):
         return (self.folder / file).read_text()
 

@@ -31,10 +31,13 @@ def test_after_hotplug_a_count_is_right_or_else_empty_and_reported(run):
 
 @after("hotplug")
 def test_an_observer_that_loses_its_own_cpu_says_so_and_keeps_its_file(run):
-    assert run.status("sample") in (0, 1)
-    run.rows("sample", status=run.status("sample"))
-    assert any("observer" in line and str(run.other_cpu) in line
-               for line in run.messages("sample").splitlines()[1:])
+    """The kernel moves it to another CPU. It goes on, and SIGTERM ends it in good order."""
+    rows = run.rows("sample", status=0)
+    warning = f"the observer's CPU {run.other_cpu} went offline"
+    assert any(warning in line for line in run.warnings("sample"))
+    assert any(warning in text for text in run.sidecar("sample")["warnings"])
+    assert run.sidecar("sample")["complete"]
+    assert run.facts("sleeper").tid in set(rows.tid)
 
 
 @after("cpusets")

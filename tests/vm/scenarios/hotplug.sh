@@ -21,6 +21,6 @@ finish trace TERM
 start sample --cpu "$CPU" --mode sample --period 100us --observer-cpu "$OTHER"
 set_online "$OTHER" 0
 on_cpu sleeper 5 20000 >sleeper.out
-kill "$OBSERVER" 2>/dev/null || true
-finish sample
+await grep -q "went offline" sample.err
+finish sample TERM
 set_online "$OTHER" 1

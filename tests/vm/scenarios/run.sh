@@ -25,24 +25,30 @@ run_once() {
   echo $? >"$work/status"
 }
 
+# keep FOLDER: moves the files of $work there.
+keep() {
+  mkdir -p "$1"
+  # One cp, and no pipes or folders: a guest's share is slow, and holds only files.
+  # shellcheck disable=SC2046  # these names have no spaces
+  cp $(find "$work" -maxdepth 1 -type f) "$1"
+  rm -rf "$work"
+}
+
 for job in "$@"; do
   SOURCE=${job%/*}
   read -r began _ </proc/uptime
   run_once "$job"
   # Where the kernel may skip a BPF hook at any time, a run that says so has no known answer.
-  # `preemption` is the check that it does say so.
-  reruns=${RERUNS_AFTER_A_SKIP:-0}
-  while [ "$reruns" -gt 0 ] && [ "$job" != bpf/preemption ] &&
+  # `preemption` is the check that it does say so. Such a run is kept in SCENARIO.skipped-N, and
+  # test_reruns.py counts them.
+  reruns=0
+  while [ "$reruns" -lt "${RERUNS_AFTER_A_SKIP:-0}" ] && [ "$job" != bpf/preemption ] &&
     grep -qs 'kernel skipped BPF hooks' "$work"/*.err; do
-    reruns=$((reruns - 1))
-    rm -rf "$work"
+    reruns=$((reruns + 1))
+    keep "$out/$job.skipped-$reruns"
     run_once "$job"
   done
   read -r ended _ </proc/uptime
   echo "$job $began $ended" >>"$out/times"
-  mkdir -p "$out/$job"
-  # One cp, and no pipes or folders: a guest's share is slow, and holds only files.
-  # shellcheck disable=SC2046  # these names have no spaces
-  cp $(find "$work" -maxdepth 1 -type f) "$out/$job"
-  rm -rf "$work"
+  keep "$out/$job"
 done
