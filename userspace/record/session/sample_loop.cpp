@@ -19,6 +19,9 @@ SampleLoop::SampleLoop(const Setup& setup, const TickClock& clock, SampleQueue& 
       check_ticks_(setup.options.raw ? 0 : clock.ticks_in(kMillisecond)),
       // Rows must reach the file within a second.
       longest_run_ticks_(setup.options.raw ? 0 : clock.ticks_in(250 * kMillisecond)),
+      // The error falls as the period grows, and whoever asks for a long one wants few cache
+      // misses.
+      keeps_lines_shared_(setup.follow_syscalls && setup.options.period_ns <= 2 * kMicrosecond),
       has_counters_(setup.sibling != nullptr) {
   for (const shim_cpu* words : setup.words) cpus_.push_back({.live = words});
   for (std::size_t i = 0; i < setup.counters->size(); ++i) {
@@ -55,6 +58,14 @@ bool SampleLoop::is_skewed(const Reading& before, const Reading& now) const noex
 std::uint64_t SampleLoop::next_pause() noexcept {
   random_ = random_ * 6364136223846793005ULL + 1442695040888963407ULL;
   return period_ticks_ / 2 + (period_ticks_ * (random_ >> 48) >> 16);
+}
+
+// A store to a cache line that we share becomes visible only when the observed CPU has won the line
+// back, but its next store is visible at once. If only samples read the line, a state that lies
+// between two such stores would look too short by that delay, and the state after it too long.
+// Reading the line all through the pause delays every store alike.
+void SampleLoop::keep_lines_shared() const noexcept {
+  for (const Observed& cpu : cpus_) (void)load_word(cpu.live->state);
 }
 
 // If the publisher is held up in the middle of a change, the old words stand for now.
@@ -129,6 +140,7 @@ void SampleLoop::spin() noexcept {
     if (waits) {
       do {
         if (hook != nullptr) hook->poll();
+        if (keeps_lines_shared_) keep_lines_shared();
         ticks = read_ticks();
       } while (due - ticks < stall_ticks_ && !stop_.load(std::memory_order_relaxed));
       due = ticks + next_pause();

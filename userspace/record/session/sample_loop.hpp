@@ -69,6 +69,7 @@ class SampleLoop {
   [[nodiscard]] bool has_changed(const Observed& cpu) const noexcept;
   [[nodiscard]] bool is_skewed(const Reading& before, const Reading& now) const noexcept;
   std::uint64_t next_pause() noexcept;
+  void keep_lines_shared() const noexcept;
   bool queue_sample(std::uint64_t index, const Reading& before, const Reading& now, Quality quality,
                     bool closing) noexcept;
   void queue_span(Observed& cpu, std::uint64_t index, const Reading& reading,
@@ -85,6 +86,7 @@ class SampleLoop {
   std::uint64_t longest_run_ticks_;
   std::uint64_t random_ = 0x2015'2016;
   std::uint64_t position_ = 0;
+  bool keeps_lines_shared_;
   bool has_counters_ = false;
   alignas(128) std::atomic<bool> stop_ = false;
   std::atomic<std::uint64_t> progress_ = 0;
