@@ -1,4 +1,4 @@
-"""Scripted recordings of threads that wait for each other, with the side tables that `why` reads."""
+"""Scripted recordings of threads that wait for each other, with their side tables."""
 
 import csv
 import json
