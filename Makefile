@@ -8,8 +8,8 @@ TO_BUILD := build libraries
 TO_USE := $(TO_BUILD) analysis
 TO_TEST := $(TO_USE) test-libraries test guest guest-arm64 lint
 
-.PHONY: all deps demo test lint bench module test-cases test-kernels test-packages install uninstall \
-	package clean help
+.PHONY: all deps demo check test lint bench module test-cases test-kernels test-packages \
+	install uninstall package clean help
 .NOTPARALLEL:
 
 all: ## Build the tools into build/bin and the libraries into build/lib
@@ -38,6 +38,10 @@ uninstall: ## Remove what `make install` put under DESTDIR and PREFIX
 package: ## Make Debian packages in build/packages
 	@scripts/deps install $(TO_USE) package
 	@packaging/make-packages
+
+check: ## Run the unit tests and tests/host: the quick check after a change
+	@scripts/deps install $(TO_USE) test-libraries test
+	@scripts/run-tests --quick
 
 test: ## Run the linters and every test, here and in guests
 	@scripts/deps install $(TO_TEST)
