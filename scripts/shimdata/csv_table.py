@@ -13,7 +13,8 @@ from .recording import END_REASONS, QUALITIES, STATES
 NEVER_EMPTY = {"start_ns": "int64", "duration_ns": "int64", "offset_ns": "int64", "cpu": "int32",
                "resumed": "int8", "samples": "int64"}
 NUMBERS = {"tag": "uint64", "cpc": "float64",
-           **dict.fromkeys(("call_start_ns", "lost_events", "runq_ns", "task_id"), "int64"),
+           **dict.fromkeys(("call_start_ns", "lost_events", "runq_ns", "task_id", "time_ns",
+                            "birth_ns", "parent_task_id"), "int64"),
            **dict.fromkeys(("pid", "tid", "charged_tid", "waker_tid", "waker_cpu"), "int32")}
 WORDS = {"state": STATES, "quality": QUALITIES, "end_reason": END_REASONS}
 NAMES = ("comm", "detail", "tag_name", "title", "command_line", "cgroup")

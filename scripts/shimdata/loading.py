@@ -13,15 +13,14 @@ import pandas as pd
 from .csv_table import read_table
 from .recording import FIELDS, Info, Recording
 from .source import Source
+from .tasks import latest_entries
 
 NOT_AS_WRITTEN = (OSError, ValueError, LookupError, TypeError, OverflowError, RecursionError)
-MOST_SIDECAR_BYTES = 4 << 20
 
 
 def load(path: str | os.PathLike[str]) -> pd.DataFrame:
     """The rows of a CSV or .shim file. Warns of what is missing; read() tells more."""
-    source = Source(path)
-    recording = read_source(source)
+    recording = read_source(source := Source(path))
     for line in recording.missing:
         warnings.warn(f"{source.name}: {line}", stacklevel=2)
     recording.rows.attrs.update(recording.info)
@@ -34,74 +33,67 @@ def read(path: str | os.PathLike[str]) -> Recording:
 
 
 def read_source(source: Source) -> Recording:
-    # shimreport repairs whatever is odd about a file, or says what is wrong with it.
     with contextlib.suppress(*NOT_AS_WRITTEN):
         if source.stream is None and (recording := _read_if_as_written(Path(source.path))):
             return recording
+    # shimreport repairs whatever is odd about the file, or says what is wrong with it.
     with tempfile.TemporaryDirectory(prefix="shimdata-") as folder:
         copy = Path(folder, "copy.csv")
         health = source.ask("convert", "-o", str(copy))["health"]
-        recording = _read_csv(copy)
-    _restore_size(recording.info, source)
+        recording = _read_csv(copy, info := _sidecar(copy))
     recording.assumptions, recording.missing = health["assumed"], health["missing"]
     recording.cut = health["cut"]
-    recording.gaps = _gaps(recording, at_the_ends=False)
     if recording.gaps.duration_ns.sum() < health["gap_ns"]:
-        recording.gaps = _gaps(recording, at_the_ends=True)
+        recording.gaps = _gaps(recording.rows, info, at_the_ends=True)
+    # These keys are to describe the file as it was recorded, and not its copy.
+    info.update(bytes=None, checksum=None, rows=info["rows"] if info["complete"] else None)
+    with contextlib.suppress(*NOT_AS_WRITTEN):
+        if (original := _sidecar(Path(source.path)))["start_ns"] == info["start_ns"]:
+            info.update({key: original.get(key) for key in ("rows", "bytes", "checksum")})
     return recording
 
 
 def _read_if_as_written(path: Path) -> Recording | None:
     info = _sidecar(path)
-    if (info["version"], info["complete"], info["bytes"]) != (1, True, path.stat().st_size):
+    whole = (info["version"], info["complete"], info["bytes"]) == (1, True, path.stat().st_size)
+    if not whole or "omissions" in info:
         return None
-    recording = _read_csv(path)
-    rows = recording.rows
-    if set(FIELDS) - set(rows) or len(rows) != info["rows"] or (rows.end_reason == "").all():
-        return None
-    recording.gaps = _gaps(recording, at_the_ends=False)
-    as_described = ((rows.start_ns - rows.offset_ns == info["start_ns"]).all()
-                    and rows.cpu.isin(info["cpus"]).all() and (rows.duration_ns > 0).all())
-    return recording if as_described and recording.gaps.empty else None
-
-
-def _restore_size(info: Info, source: Source) -> None:
-    """`rows` and `bytes` are to describe the file as it was recorded, and not its copy."""
-    info.update(bytes=None, rows=info["rows"] if info["complete"] else None)
-    with contextlib.suppress(*NOT_AS_WRITTEN):
-        original = _sidecar(Path(source.path))
-        if original["start_ns"] == info["start_ns"]:
-            info.update(rows=original["rows"], bytes=original["bytes"])
+    rows = (recording := _read_csv(path, info)).rows
+    as_written = (set(FIELDS) <= set(rows) and len(rows) == info["rows"] and recording.gaps.empty
+                  and (rows.start_ns - rows.offset_ns == info["start_ns"]).all()
+                  and rows.cpu.isin(info["cpus"]).all() and (rows.duration_ns > 0).all()
+                  and (rows.end_reason != "").any())
+    return recording if as_written else None
 
 
 def _sidecar(path: Path) -> Info:
     sidecar = Path(f"{path}.json")
-    if not sidecar.is_file() or sidecar.stat().st_size > MOST_SIDECAR_BYTES:
-        raise ValueError("no sidecar")
-    return json.loads(sidecar.read_bytes())
+    return json.loads(sidecar.read_bytes() if sidecar.is_file() else "")
 
 
-def _read_csv(path: Path) -> Recording:
-    info = _sidecar(path)
+def _read_csv(path: Path, info: Info) -> Recording:
     rows = read_table(path, [column["name"] for column in info["columns"]])
-    start = rows["start_ns"].to_numpy()
-    end = start + rows["duration_ns"].to_numpy()
+    end = (rows["start_ns"] + rows["duration_ns"]).to_numpy()
     if (np.diff(end) <= 0).any():
-        rows = rows.take(np.lexsort((start, rows["cpu"].to_numpy(), end)))
+        rows = rows.take(np.lexsort((rows["start_ns"], rows["cpu"], end)))
         rows.index = pd.RangeIndex(len(rows))
-    return Recording(rows, info)
+    recording = Recording(rows, info, gaps=_gaps(rows, info, at_the_ends=False))
+    if count := {table["name"]: table["entries"] for table in info.get("tables", ())}.get("tasks"):
+        tasks = read_table(Path(f"{path}.tasks.csv"), [])
+        if len(tasks) != count or (tasks["time_ns"] - tasks["offset_ns"] != info["start_ns"]).any():
+            raise ValueError("the task table is not the one that the sidecar describes")
+        recording.tasks = latest_entries(tasks)
+    return recording
 
 
-def _gaps(recording: Recording, at_the_ends: bool) -> pd.DataFrame:
+def _gaps(rows: pd.DataFrame, info: Info, at_the_ends: bool) -> pd.DataFrame:
     """The time between each CPU's rows, which is negative where they overlap."""
-    rows, info = recording.rows, recording.info
-    start = rows.start_ns.to_numpy()
-    end = start + rows.duration_ns.to_numpy()
+    start, duration = rows.start_ns.to_numpy(), rows.duration_ns.to_numpy()
     by_cpu = rows.groupby("cpu").indices
     gaps = [np.empty((0, 3), np.int64)]
     for cpu in info["cpus"]:
         own = by_cpu.get(cpu, np.empty(0, np.int64))
-        begins = np.append(info["start_ns"], end[own])
+        begins = np.append(info["start_ns"], start[own] + duration[own])
         lengths = np.append(start[own], info["end_ns"]) - begins
         lengths[[0, -1]] = np.maximum(lengths[[0, -1]], 0) * at_the_ends
         found = np.flatnonzero(lengths)

@@ -12,6 +12,10 @@ from .recording import RecordingError
 from .text import printable
 
 
+class UsageError(RecordingError):
+    """shimreport refused a flag."""
+
+
 def find_shimreport() -> str | None:
     scripts = Path(__file__).resolve().parents[1]
     # Beside the scripts, in their checkout's build, and as installed with PREFIX/share/shimobserve.
@@ -58,4 +62,5 @@ class Source:
         lines = done.stderr.decode(errors="backslashreplace").splitlines()
         if done.returncode < 0 or not lines:
             lines = [f"{program} ended with status {done.returncode}; run it on {self.name}"]
-        raise RecordingError(printable(lines[-1].removeprefix("shimreport: ")))
+        raise (UsageError if done.returncode == 2 else RecordingError)(
+            printable(lines[-1].removeprefix("shimreport: ")))

@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -14,6 +14,13 @@ from .text import format_cpus, format_duration, printable
 
 TEXT_COLUMNS = ("comm", "title", "name", "blocked_in")
 HEADINGS = {"cpu_ns": "on CPU", "p999_ns": "p99.9", "ipc": "IPC", "blocked_in": "blocked in"}
+
+
+class Stalls(NamedTuple):
+    """The findings of `shimreport why --json`, or why there is no such report."""
+
+    findings: list[dict[str, Any]] | None
+    why_not: str = ""
 
 
 def health_lines(recording: Recording) -> list[str]:
@@ -30,10 +37,10 @@ def health_lines(recording: Recording) -> list[str]:
         lines.append(f"Distrusted: {health['distrusted_rows']:,} of {health['rows']:,} rows "
                      f"({kinds}). They are included in the totals.")
     if estimated := health["quality"]["estimated"]:
-        lines.append(f"Estimated: the counts or times of {estimated:,} rows; the other "
-                     f"{health['rows'] - estimated:,} are as measured.")
+        lines.append(f"Estimated: the times or counts of {estimated:,} rows are estimates. The "
+                     f"totals include all {health['rows']:,} rows.")
     if info.get("unseen_tags"):
-        lines.append(f"Unseen: {info['unseen_tags']:,} tags were held too briefly.")
+        lines.append(f"Unseen: {info['unseen_tags']:,} tags were set that no row shows.")
     if info.get("unseen_tags_is_lower_bound"):
         lines.append("Unseen: an unknown number of tags is missing.")
     for name in recording.counters:
@@ -45,6 +52,12 @@ def health_lines(recording: Recording) -> list[str]:
     cpus = format_cpus(info["cpus"]) or "none"
     lines.append(f"{health['rows']:,} rows over {span} on CPU {cpus} ({info['mode']} mode)"
                  f"{'.' if lines else ', nothing lost.'}")
+    if target := info.get("target"):
+        lines.append(f"Target: cgroup {target['cgroup']}." if target.get("cgroup")
+                     else f"Target: process {target['pid']} and its descendants.")
+    if recording.selection is not None:
+        lines.append(f"The tables take in the {recording.selection.sum():,} rows that pass the "
+                     "filter.")
     return [printable(line) for line in lines + _limits(recording)]
 
 
@@ -56,6 +69,8 @@ def _limits(recording: Recording) -> list[str]:
         lines.append("Sampling misses short calls: counts are lower bounds, without latencies.")
     if uncounted := [name for name in recording.counters if recording.rows[name].isna().all()]:
         lines.append(f"Not counted: {', '.join(uncounted)}.")
+    if info.get("unavailable"):
+        lines.append(f"Not available on this kernel: {'; '.join(info['unavailable'])}.")
     if isinstance(info.get("hook_cost_ns"), int):
         lines.append(f"Roughly {format_duration(info['hook_cost_ns'])} of each row is the hook's "
                      "own cost.")
@@ -63,7 +78,19 @@ def _limits(recording: Recording) -> list[str]:
             *(f"The recorder warned: {line}" for line in info.get("warnings", []))]
 
 
-def render_text(recording: Recording, most_rows: int) -> str:
+def _stall_lines(stalls: Stalls, most_rows: int) -> list[str]:
+    if stalls.findings is None:
+        return [f"Stalls were not looked for: {stalls.why_not}."]
+    if not stalls.findings:
+        return ["No stall stands out."]
+    lines = [f"  {number}. {printable(finding['sentence'])}"
+             for number, finding in enumerate(stalls.findings[:most_rows], 1)]
+    if len(stalls.findings) > most_rows:
+        lines.append(f"  ... and {len(stalls.findings) - most_rows:,} more; --rows N shows them")
+    return ["Stalls, the most time lost first (shimreport why says more)", *lines]
+
+
+def render_text(recording: Recording, most_rows: int, stalls: Stalls | None = None) -> str:
     tasks = totals.by_task(recording)
     tasks = tasks.drop(columns=[f"idle:{name}" for name in recording.counters])
     if "task_id" in tasks and len(recording.tasks):
@@ -79,6 +106,8 @@ def render_text(recording: Recording, most_rows: int) -> str:
         "Idle, by the task that last left the CPU": totals.by_idle(recording),
     }
     parts = ["\n".join(health_lines(recording))]
+    if stalls:
+        parts.append("\n".join(_stall_lines(stalls, most_rows)))
     parts += [f"{title}\n{_table(table, most_rows)}"
               for title, table in sections.items() if len(table)]
     return "\n\n".join(parts)
@@ -115,7 +144,7 @@ def _table(table: pd.DataFrame, most_rows: int) -> str:
     return "\n".join(lines)
 
 
-def render_json(recording: Recording) -> str:
+def render_json(recording: Recording, stalls: Stalls | None = None) -> str:
     """With the keys that `shimreport summary --json` has for the same totals."""
     def records(table: pd.DataFrame) -> list[dict[str, Any]]:
         entries = table.astype(object).where(table.notna(), None).to_dict("records")
@@ -128,4 +157,5 @@ def render_json(recording: Recording) -> str:
     return json.dumps({"health": totals.health(recording),
                        "tasks": records(totals.by_task(recording)),
                        "syscalls": records(totals.by_call(recording)),
-                       "idle": records(totals.by_idle(recording))}, indent=1, default=int)
+                       "idle": records(totals.by_idle(recording)),
+                       **({"findings": stalls.findings} if stalls else {})}, indent=1, default=int)

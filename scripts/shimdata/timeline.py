@@ -1,5 +1,6 @@
 """The timeline: every CPU and the busiest tasks over a window, and a close-up of single rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,13 @@ import pandas as pd
 
 from .drawing import STATE_COLOURS, NothingToDraw, label, new_figure, task_label
 from .recording import TASK_STATES, Array, Recording
-from .tasks import find_tasks
+from .tasks import find_tasks, in_target
 from .text import format_cpus, format_duration
 
 SLICES = 1000
 MOST_TASKS = 10
+MOST_FINDINGS = 5
+STALL_COLOUR = "#b2182b"
 CLOSE_UP_ROWS = 24
 LANE_HEIGHT = 0.84
 # More lanes than this are too thin to stack the states in, and each slice gets one colour.
@@ -21,8 +24,9 @@ MOST_LANES = 256
 MOST_LANE_LABELS = 16
 
 
-def draw_timeline(recording: Recording, from_ns: int = 0, to_ns: int | None = None) -> Any:
-    """The window is in offset_ns."""
+def draw_timeline(recording: Recording, from_ns: int = 0, to_ns: int | None = None,
+                  findings: Sequence[dict[str, Any]] = ()) -> Any:
+    """The window is in offset_ns. `findings` are those of `shimreport why --json`."""
     rows = recording.rows
     tasks, task = find_tasks(rows, recording.tasks)
     rows = pd.DataFrame({"begin": rows.offset_ns, "end": rows.offset_ns + rows.duration_ns,
@@ -38,18 +42,23 @@ def draw_timeline(recording: Recording, from_ns: int = 0, to_ns: int | None = No
                         SLICES + 1)
 
     own_time = rows[rows.state.isin(TASK_STATES) & (rows.task >= 0)]
-    busiest = (own_time.end - own_time.begin).groupby(own_time.task).sum().nlargest(MOST_TASKS)
+    busiest = _choose_tasks(own_time, in_target(tasks, recording.tasks))
+    findings = findings[:MOST_FINDINGS]
     cpus = rows.cpu.nunique()
     heights = [min(0.2 + 0.7 * cpus, max(3, 0.16 * cpus)) if cpus <= MOST_STACKED_LANES
                else max(5, 0.028 * min(cpus, MOST_LANES)), 0.2 + 0.3 * len(busiest), 0.8]
-    figure = new_figure(recording, "Timeline", sum(heights) + 2.6)
-    top, middle, bottom = figure.subplots(3, 1, height_ratios=heights)
+    if findings:
+        heights.insert(1, 0.1 + 0.22 * len(findings))
+    figure = new_figure(recording, "Timeline", sum(heights) + 0.5 + 0.7 * len(heights))
+    top, *_, middle, bottom = figure.subplots(len(heights), 1, height_ratios=heights)
     _draw_cpus(top, rows, edges)
-    busy = own_time[own_time.task.isin(busiest.index)]
-    _draw_stacked(middle, _shares(busy, busiest.index.get_indexer(busy.task), len(busiest), edges),
-                  edges)
-    _label_lanes(middle, [task_label(tasks.loc[number]) for number in busiest.index], edges)
-    middle.set_title("The busiest tasks, while on a CPU")
+    if findings:
+        _draw_stalls(figure.axes[1], findings, recording.info["start_ns"], edges)
+    busy = own_time[own_time.task.isin(busiest)]
+    _draw_stacked(middle, _shares(busy, busiest.get_indexer(busy.task), len(busiest), edges), edges)
+    _label_lanes(middle, [task_label(tasks.loc[number]) for number in busiest], edges)
+    middle.set_title("The busiest tasks, while on a CPU"
+                     + ("; the target's first" if recording.info.get("target") else ""))
     moment = _draw_close_up(bottom, rows, own_time if len(own_time) else rows)
     top.plot([np.clip(moment, edges[0], edges[-1]) / _unit(edges[-1])[1]], [top.get_ylim()[1]],
              "kv", clip_on=False, markersize=5)
@@ -60,6 +69,15 @@ def draw_timeline(recording: Recording, from_ns: int = 0, to_ns: int | None = No
     top.legend(handles=keys, ncol=len(keys), loc="lower right", bbox_to_anchor=(1, 1),
                handlelength=1, columnspacing=1, handletextpad=0.4, borderaxespad=0.1)
     return figure
+
+
+def _choose_tasks(own_time: pd.DataFrame, is_target: Array) -> pd.Index:
+    """The busiest, the target's first. Each side keeps half the lanes if it can fill them."""
+    time = (own_time.end - own_time.begin).groupby(own_time.task).sum()
+    ours, others = (time[is_target[time.index] == wanted].nlargest(MOST_TASKS).index
+                    for wanted in (True, False))
+    ours = ours[:max(MOST_TASKS // 2, MOST_TASKS - len(others))]
+    return ours.append(others)[:MOST_TASKS]
 
 
 def share_by_slice(begins: Array, ends: Array, edges: Array) -> Array:
@@ -148,6 +166,23 @@ def _draw_main_states(axes: Any, shares: dict[str, Array], edges: Array) -> None
     size = _unit(edges[-1])[1]
     axes.imshow(np.repeat((image.clip(0, 1) * 255).round().astype(np.uint8), 3, axis=0),
                 aspect="auto", extent=(edges[0] / size, edges[-1] / size, 0, len(image)))
+
+
+def _draw_stalls(axes: Any, findings: Sequence[dict[str, Any]], origin_ns: int,
+                 edges: Array) -> None:
+    """A lane for each finding. A stall is at least two slices wide, so that it shows."""
+    size, narrowest = _unit(edges[-1])[1], 2 * (edges[1] - edges[0])
+    names = []
+    for number, finding in enumerate(findings, 1):
+        spans = [((stall["start_ns"] - origin_ns) / size,
+                  max(stall["duration_ns"], narrowest) / size) for stall in finding["stalls"]]
+        axes.broken_barh(spans, (len(findings) - number, LANE_HEIGHT), color=STALL_COLOUR,
+                         linewidth=0)
+        culprit = f": {finding['culprit']['comm']}" if finding["culprit"] else ""
+        names.append(label(f"{number}. {finding['cause']}{culprit}"))
+    _label_lanes(axes, names, edges)
+    some = any(len(finding["stalls"]) < finding["count"] for finding in findings)
+    axes.set_title("Stalls, by finding" + (": the longest of each" if some else ""))
 
 
 def _label_lanes(axes: Any, names: list[str], edges: Array, every: int = 1) -> None:

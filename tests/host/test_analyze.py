@@ -8,7 +8,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from analyze import RecordingError, load, read
@@ -73,8 +72,7 @@ def test_totals_are_those_worked_out_by_hand():
 
 def test_both_formats_load_alike(varied):
     for path in (FIXTURES / "version1.csv", varied):
-        pd.testing.assert_frame_equal(load(path), load(path.with_suffix(".shim")),
-                                      check_categorical=False)
+        assert load(path).equals(load(path.with_suffix(".shim")))
     with varied.open(newline="") as file:
         tags = [int(row["tag"] or 0) for row in csv.DictReader(file)]
     assert load(varied).tag.fillna(0).tolist() == tags
@@ -118,6 +116,7 @@ def installed(tmp_path):
 def test_only_a_csv_as_we_wrote_it_opens_without_shimreport(installed):
     done = installed(FIXTURES / "version1.csv")
     assert done.returncode == 0 and "By task" in done.stdout
+    assert "Stalls were not looked for" in done.stdout
     done = installed(FIXTURES / "version1.shim")
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "version1.shim needs shimreport" in done.stderr
@@ -169,6 +168,17 @@ def test_a_tid_that_comes_back_after_its_exit_is_another_task(tmp_path):
     path = script.save(tmp_path / "reused.csv")
     assert totals.by_task(read(path))[["comm", "cpu_ns", "idle_ns"]].values.tolist() == [
         ["hog", 925 * MS, 7 * MS], ["newcomer", MS, 0]]
+    assert by_scripts(path)[0] == by_shimreport(path)[0]
+
+
+def test_without_a_task_table_an_exec_shows_by_its_change_of_name(tmp_path):
+    script = Script()
+    script.row(HOG, "user", 200 * MS)
+    script.row({**HOG, "comm": "renamed"}, "user", MS)
+    script.call({**HOG, "comm": "true"}, "syscall", US, "execve")
+    path = script.save(tmp_path / "exec.csv")
+    assert totals.by_task(read(path))[["comm", "cpu_ns"]].values.tolist() == [
+        ["renamed", 201 * MS], ["true", US]]
     assert by_scripts(path)[0] == by_shimreport(path)[0]
 
 

@@ -92,6 +92,7 @@ Json recording_json(const Health& health) {
           {"signals", json_of(signal_names(info.signals))},
           {"cpus", info.cpus},
           {"start_ns", info.start_ns},
+          {"offset_ns", health.rows == 0 ? 0 : health.first_ns - info.start_ns},
           {"duration_ns", health.span_ns()}};
 }
 
