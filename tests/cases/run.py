@@ -103,7 +103,8 @@ def runs_of(name: str, options: argparse.Namespace, folder: Path) -> list[Run]:
         return [Run(path.with_suffix("").with_suffix(".shim"),
                     Truth(**json.loads(path.read_text())))
                 for path in sorted(folder.glob(f"{name}-*.truth.json"))]
-    runs = list((record_here if name in casebook.HERE else record_in_a_guest)(name, options, folder))
+    recorder = record_here if name in casebook.HERE else record_in_a_guest
+    runs = list(recorder(name, options, folder))
     for run in runs:
         run.recording.with_suffix(".truth.json").write_text(json.dumps(asdict(run.truth)) + "\n")
     return runs

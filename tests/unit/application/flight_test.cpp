@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "library/harvest/gate.hpp"
 #include "model/row_buffer.hpp"
@@ -53,14 +54,13 @@ struct StallDetectorTest : testing::Test {
   NameTable names;
   int task_cpu = 1;
   std::vector<StallKind> fired;
-  StallDetector detector{
-      {rule("syscall>5us"), rule("irq>5us"), rule("runq>5us")},
-      names,
-      {{1},
-       1,
-       [this](int, int) { return task_cpu; },
-       [] { return 7'000; },
-       [this](const Trigger&, const Stall& stall) { fired.push_back(stall.kind); }}};
+  StallDetector detector{{rule("syscall>5us"), rule("irq>5us"), rule("runq>5us")},
+                         names,
+                         {{1},
+                          1,
+                          [this](int, int) { return task_cpu; },
+                          [] { return 7'000; },
+                          [this](const Hit& hit) { fired.push_back(hit.stall.kind); }}};
 };
 
 TEST_F(StallDetectorTest, ABlockedCallFiresOnceAndBeforeItReturns) {
@@ -96,38 +96,160 @@ TEST_F(StallDetectorTest, WaitsForACpuFireAfterAPreemptionOrAWakeUp) {
   EXPECT_EQ(fired, (std::vector{StallKind::runq, StallKind::runq}));
 }
 
-TEST(History, KeepsTheLatestRowsInItsRoom) {
-  History history(3'000 * (sizeof(Row) + sizeof(std::int64_t)), 1);
-  for (std::int64_t at = 0; at < 10'000; ++at) {
-    history.add({.start_ns = at, .duration_ns = 1, .values = {&at, 1}});
-  }
-  EXPECT_EQ(history.first(), 7'000);
-  EXPECT_EQ(history.whole_since_ns(), 7'000);
-  EXPECT_EQ(history[9'500].values[0], 9'500);
-  EXPECT_LE(history.find(9'000), 9'000);
-  EXPECT_GT(history.find(9'000), 7'000);
+TEST_F(StallDetectorTest, AHangIsFollowedAfterItHasFired) {
+  std::int64_t now_ns = 0;
+  std::int64_t length_ns = 0;
+  StallDetector following({rule("syscall>5us")}, names,
+                          {.cpus = {1},
+                           .own_pid = 1,
+                           .locate = [](int, int) { return 1; },
+                           .now_ns = [&] { return now_ns; },
+                           .fire = [&](const Hit& hit) { fired.push_back(hit.stall.kind); },
+                           .lengthen = [&](const Hit& hit) { length_ns = hit.stall.length_ns(); }});
+  following.see(row(State::syscall, 100, 200, EndReason::blocked));
+  for (; now_ns <= 1'000'000; now_ns += 1'000) following.advance(now_ns, {});
+  EXPECT_EQ(fired.size(), 1);
+  EXPECT_GT(length_ns, 790'000);
 }
 
-TEST(Capture, ARowAtTheWindowsEdgeKeepsItsLevelAndAShareOfItsCount) {
+TEST(NameTable, ForgetsOnlyTransientNamesThatNothingUses) {
+  NameTable names;
+  const NameId permanent = names.intern("read");
+  const NameId also_a_comm = names.intern_transient("read");
+  const NameId held = names.intern_transient("held");
+  const NameId needed = names.intern_transient("needed");
+  const NameId unused = names.intern_transient("unused");
+  NameHold hold = names.hold(held);
+  const auto is_needed = [&](NameId id) { return id == needed; };
+  names.forget_unused(is_needed);
+  EXPECT_EQ(names[unused], "unused");  // a row may still be on its way with it
+  for (int round = 0; round < 5; ++round) names.forget_unused(is_needed);
+  EXPECT_EQ(also_a_comm, permanent);
+  EXPECT_EQ(names.count(), 4);
+  EXPECT_EQ(names.intern_transient("new"), unused);
+  EXPECT_EQ(names[permanent] + names[held] + names[needed] + names[unused], "readheldneedednew");
+
+  hold.reset();
+  names.forget_unused(is_needed);
+  EXPECT_EQ(names[held], "held");
+  names.forget_unused(is_needed);
+  EXPECT_EQ(names.count(), 3);
+}
+
+TEST(History, KeepsTheLatestRowsInItsRoom) {
+  constexpr std::int64_t kBlock = History::kBlockItems;
+  std::uint64_t warned_of = 0;
+  History history((12 * kBlock + kBlock / 2) * (sizeof(History::Item) + sizeof(std::int64_t)), 1,
+                  [&](std::uint64_t end) { warned_of = end; });
+  for (std::int64_t at = 0; at < 40 * kBlock; ++at) {
+    history.add(Row{.start_ns = at, .duration_ns = 1, .values = {&at, 1}});
+  }
+  EXPECT_EQ(history.first(), 28 * kBlock);
+  EXPECT_EQ(warned_of, 28 * kBlock);
+  EXPECT_EQ(history.whole_since_ns(), 28 * kBlock);
+  EXPECT_EQ(std::get<Row>(history[9'500]).values[0], 9'500);
+  EXPECT_LE(history.find(9'000), 9'000);
+  EXPECT_GT(history.find(9'000), 9'000 - kBlock);
+}
+
+TEST(History, MemoryThatIsChargedToItTakesThePlaceOfRows) {
+  History history(1 << 20, 0);
+  for (std::int64_t at = 0; at < 100'000; ++at) {
+    history.add(Wakeup{.time_ns = at});
+    history.charge(1'000);
+  }
+  EXPECT_LE(history.end() - history.first(), (1 << 20) / 1'000 + History::kBlockItems);
+}
+
+TEST(KnownTasks, KeepsTheLivingAndForgetsTheEndedEvenIfNoRowShowsTheirExit) {
+  KnownTasks tasks([](std::int32_t tid) { return tid == 1; });
+  for (std::int32_t id = 1; id <= 50'000; ++id) {
+    tasks.add({.time_ns = id, .task_id = id, .tid = id});
+    if (id % 2 == 0) tasks.end(id, id);
+    tasks.forget_before(monotonic_ns());
+  }
+  EXPECT_NE(tasks.by_id(1), nullptr);
+  EXPECT_LT(tasks.all().size(), 3'000);
+}
+
+struct CaptureTest : testing::Test {
   struct Keeper : RowSink {
-    explicit Keeper(RowBuffer& into) : rows(into) {}
-    void begin(const RecordingInfo& /*info*/, const NameTable& /*names*/) override {}
-    void write(const Row& row) override { rows.push_back(row); }
+    explicit Keeper(CaptureTest& into) : test(into) {}
+    void begin(const RecordingInfo& /*info*/, const NameTable& table) override { names = &table; }
+    void write(const Row& row) override {
+      test.rows.push_back(row);
+      test.contents.push_back("row of " + (*names)[row.comm]);
+    }
+    void add(const SideEntry& entry) override {
+      const auto* task = std::get_if<TaskEntry>(&entry);
+      test.contents.push_back(task != nullptr ? task->comm + task->title
+                                              : "at " + std::to_string(time_of(entry)));
+    }
     void finish(const RecordingInfo& /*info*/) override {}
-    RowBuffer& rows;
+    CaptureTest& test;
+    const NameTable* names = nullptr;
   };
+
+  Capture capture(const History& history, std::vector<Column> columns = {}) {
+    return {std::make_unique<Keeper>(*this),
+            {.cpus = {0}, .columns = std::move(columns), .start_ns = 100, .end_ns = 200},
+            names,
+            history,
+            tasks};
+  }
+  void add_task(std::int32_t id, std::int32_t tid, const char* comm, bool in_target = false,
+                std::int64_t birth_ns = 0, const char* title = "") {
+    tasks.add({.time_ns = birth_ns,
+               .task_id = id,
+               .pid = tid,
+               .tid = tid,
+               .birth_ns = birth_ns,
+               .in_target = in_target,
+               .comm = comm,
+               .title = title});
+  }
+
+  NameTable names;
+  KnownTasks tasks;
+  RowBuffer rows;
+  std::vector<std::string> contents;
+};
+
+TEST_F(CaptureTest, ARowAtTheWindowsEdgeKeepsItsLevelAndAShareOfItsCount) {
   const std::array<std::int64_t, 2> values = {1'000, 42};
   History history(1 << 20, values.size());
-  history.add({.start_ns = 0, .duration_ns = 400, .values = values});
-  const RecordingInfo window{.cpus = {0},
-                             .columns = {{"cycles"}, {"app.queue", Column::Kind::application}},
-                             .start_ns = 100,
-                             .end_ns = 200};
-  RowBuffer rows;
-  Capture(std::make_unique<Keeper>(rows), window, {}, history).copy_until(history.end());
+  history.add(Row{.start_ns = 0, .duration_ns = 400, .values = values});
+  capture(history, {{"cycles"}, {"app.queue", Column::Kind::application}})
+      .copy_until(history.end());
   ASSERT_EQ(rows.size(), 1);
   EXPECT_EQ(rows[0].values[0], 250);
   EXPECT_EQ(rows[0].values[1], 42);
+}
+
+TEST_F(CaptureTest, AFileHasTheSideTablesOfItsWindowAndNoMore) {
+  add_task(1, 11, "sleeping target", true);
+  add_task(2, 12, "exited target", true);
+  tasks.end(2, 50);
+  add_task(3, 13, "runner");
+  add_task(4, 14, "waker");
+  add_task(5, 14, "next holder of the waker's tid", false, 180);
+  add_task(6, 16, "bystander");
+  add_task(7, 17, "throttled");
+  History history(1 << 20, 0);
+  history.add(Wakeup{.time_ns = 90, .tid = 16});
+  history.add(Annotation{.start_ns = 10, .duration_ns = 80, .tid = 16});
+  history.add(Wakeup{.time_ns = 110, .tid = 13, .waker_tid = 14});
+  history.add(Row{.start_ns = 120, .duration_ns = 100, .comm = names.intern("r"), .task_id = 3});
+  history.add(Wakeup{.time_ns = 230, .tid = 16});
+  history.add(Annotation{.start_ns = 150, .duration_ns = 100, .tid = 17});
+
+  Capture file = capture(history);
+  file.copy_until(4);
+  add_task(3, 13, "runner", false, 0, ": a new title");
+  file.finish(200);
+  EXPECT_EQ(contents,
+            (std::vector<std::string>{"sleeping target", "runner", "waker", "at 110", "row of r",
+                                      "throttled", "at 250", "runner: a new title"}));
 }
 
 TEST(Gate, ABudgetRunsOutAndComesBackAfterIdleness) {

@@ -42,7 +42,7 @@ NameId Labels::softirq(int vector) {
 NameId Labels::comm(const shim_context& context) {
   if ((context.state & SHIM_IDLE) != 0) return text("idle");
   const char* bytes = reinterpret_cast<const char*>(context.comm);
-  return text({bytes, ::strnlen(bytes, sizeof(context.comm))});
+  return names_->intern_transient({bytes, ::strnlen(bytes, sizeof(context.comm))});
 }
 
 }  // namespace shim

@@ -1,1 +1,1 @@
-shim_layer(flight shim_tags shim_host shim_formats)
+shim_layer(flight shim_analysis shim_tags shim_host shim_formats)

@@ -1,44 +1,82 @@
 #include "record/flight/history.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace shim {
+namespace {
 
-History::History(std::size_t bytes, std::size_t value_count)
-    : capacity_(
-          std::max<std::size_t>(1, bytes / (sizeof(Row) + value_count * sizeof(std::int64_t)))),
-      width_(value_count) {
-  // Growing by reallocation would need more than `bytes` for a moment.
-  rows_.reserve(capacity_);
-  values_.reserve(capacity_ * width_);
-}
+// About what a name takes in the NameTable, with its share of those that wait to be forgotten.
+constexpr std::size_t kNameBytes = 160;
+
+}  // namespace
+
+History::History(std::size_t bytes, std::size_t value_count, BeforeForgetting before_forgetting)
+    : most_bytes_(bytes),
+      value_count_(value_count),
+      before_forgetting_(std::move(before_forgetting)) {}
 
 void History::add(const Row& row) {
-  if (is_full()) {
-    forgotten_ns_ = std::max(forgotten_ns_, rows_[next_].end_ns());
-    rows_[next_] = row;
-    std::ranges::copy(row.values, values_.data() + next_ * width_);
-  } else {
-    rows_.push_back(row);
-    values_.insert(values_.end(), row.values.begin(), row.values.end());
-  }
-  if (++next_ == capacity_) next_ = 0;
-  latest_ns_ = std::max(latest_ns_, row.end_ns());
-  if (++end_ % kRowsPerMark != 0) return;
-  marks_.push_back({end_, latest_ns_});
-  if (marks_.front().end < first()) marks_.pop_front();
+  Block& block = block_for(row.end_ns());
+  const std::size_t at = block.values.size();
+  block.values.insert(block.values.end(), row.values.begin(), row.values.end());
+  std::get<Row>(block.items.emplace_back(row)).values = std::span(block.values).subspan(at);
+  use(row.comm);
+  use(row.tag_name);
 }
 
-Row History::operator[](std::uint64_t number) const {
-  const std::size_t index = number % capacity_;
-  Row row = rows_[index];
-  row.values = {values_.data() + index * width_, width_};
-  return row;
+void History::add(const Wakeup& wakeup) { block_for(wakeup.time_ns).items.emplace_back(wakeup); }
+
+void History::add(const Annotation& annotation) {
+  block_for(annotation.end_ns()).items.emplace_back(annotation);
+  use(annotation.detail);
+}
+
+void History::charge(std::size_t bytes) {
+  if (blocks_.empty()) return;
+  blocks_.back().bytes += bytes;
+  bytes_ += bytes;
 }
 
 std::uint64_t History::find(std::int64_t time_ns) const {
-  const auto after = std::ranges::upper_bound(marks_, time_ns, {}, &Mark::latest_ns);
-  return after == marks_.begin() ? first() : std::max(first(), std::prev(after)->end);
+  const auto after = std::ranges::upper_bound(blocks_, time_ns, {}, &Block::latest_ns);
+  return std::min(end_, first_ + static_cast<std::uint64_t>(after - blocks_.begin()) * kBlockItems);
+}
+
+// Counts the item that the caller then appends.
+History::Block& History::block_for(std::int64_t end_ns) {
+  if (end_ % kBlockItems == 0) start_block();
+  ++end_;
+  Block& block = blocks_.back();
+  block.latest_ns = std::max(block.latest_ns, end_ns);
+  return block;
+}
+
+void History::start_block() {
+  const std::size_t bytes = kBlockItems * (sizeof(Item) + value_count_ * sizeof(std::int64_t));
+  const std::int64_t latest_ns = blocks_.empty() ? 0 : blocks_.back().latest_ns;
+  Block block;
+  while (!blocks_.empty() && bytes_ + bytes > most_bytes_) {
+    if (before_forgetting_) before_forgetting_(first_ + kBlockItems);
+    block = std::move(blocks_.front());  // its memory is used again
+    blocks_.pop_front();
+    first_ += kBlockItems;
+    bytes_ -= block.bytes;
+    whole_since_ns_ = block.latest_ns;
+  }
+  block.items.clear();
+  block.items.reserve(kBlockItems);
+  block.values.clear();
+  block.values.reserve(kBlockItems * value_count_);  // rows point into it
+  block.bytes = bytes;
+  block.latest_ns = latest_ns;
+  bytes_ += bytes;
+  blocks_.push_back(std::move(block));
+}
+
+void History::use(NameId name) {
+  if (name >= used_until_.size()) used_until_.resize(name + 1);
+  if (std::exchange(used_until_[name], end_) <= first_) charge(kNameBytes);
 }
 
 }  // namespace shim

@@ -3,46 +3,68 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
+#include <variant>
 #include <vector>
 
-#include "model/row.hpp"
+#include "model/side_tables.hpp"
 
 namespace shim {
 
-// The latest rows, in a fixed amount of memory. Rows are numbered from 0 as they are added.
+// The latest rows, wake-ups and annotations, in a fixed amount of memory. Items are numbered from 0
+// as they are added, and are forgotten a block at a time.
 class History {
  public:
-  History(std::size_t bytes, std::size_t value_count);
+  using Item = std::variant<Row, Wakeup, Annotation>;
+  // Called before the items numbered below `end` are forgotten.
+  using BeforeForgetting = std::function<void(std::uint64_t end)>;
 
-  // When it is full this forgets row first().
+  static constexpr std::size_t kBlockItems = 256;
+
+  History(std::size_t bytes, std::size_t value_count, BeforeForgetting before_forgetting = {});
+
   void add(const Row& row);
+  void add(const Wakeup& wakeup);
+  void add(const Annotation& annotation);
+  // Counts memory that is in use elsewhere for as long as the latest items are kept.
+  void charge(std::size_t bytes);
 
-  [[nodiscard]] std::uint64_t first() const { return end_ - rows_.size(); }
+  [[nodiscard]] std::uint64_t first() const { return first_; }
   [[nodiscard]] std::uint64_t end() const { return end_; }
-  [[nodiscard]] bool is_full() const { return rows_.size() == capacity_; }
-  // Its values are valid until the next add().
-  [[nodiscard]] Row operator[](std::uint64_t number) const;
-  // No kept row before this one ends after `time_ns`.
+  // Valid, with a row's values, until the item is forgotten.
+  [[nodiscard]] const Item& operator[](std::uint64_t number) const {
+    return blocks_[(number - first_) / kBlockItems].items[number % kBlockItems];
+  }
+  // No kept item before this one ends after `time_ns`.
   [[nodiscard]] std::uint64_t find(std::int64_t time_ns) const;
-  // Every CPU's rows are whole from here on.
-  [[nodiscard]] std::int64_t whole_since_ns() const { return forgotten_ns_; }
+  // Nothing that ends after this has been forgotten.
+  [[nodiscard]] std::int64_t whole_since_ns() const { return whole_since_ns_; }
+  // Whether a kept item has this name as its task's, its tag's or its annotation's.
+  [[nodiscard]] bool uses(NameId name) const {
+    return name < used_until_.size() && used_until_[name] > first_;
+  }
 
  private:
-  struct Mark {
-    std::uint64_t end = 0;
-    std::int64_t latest_ns = 0;  // of the ends of the rows before it
+  struct Block {
+    std::vector<Item> items;
+    std::vector<std::int64_t> values;
+    std::size_t bytes = 0;
+    std::int64_t latest_ns = 0;  // of the ends of its items and all earlier ones
   };
-  static constexpr std::uint64_t kRowsPerMark = 1'024;
 
-  std::size_t capacity_;
-  std::size_t width_;
-  std::vector<Row> rows_;
-  std::vector<std::int64_t> values_;
+  Block& block_for(std::int64_t end_ns);
+  void start_block();
+  void use(NameId name);
+
+  std::size_t most_bytes_;
+  std::size_t value_count_;
+  BeforeForgetting before_forgetting_;
+  std::deque<Block> blocks_;
+  std::size_t bytes_ = 0;
+  std::uint64_t first_ = 0;
   std::uint64_t end_ = 0;
-  std::size_t next_ = 0;  // end_ % capacity_
-  std::deque<Mark> marks_;
-  std::int64_t latest_ns_ = 0;
-  std::int64_t forgotten_ns_ = 0;
+  std::int64_t whole_since_ns_ = 0;
+  std::vector<std::uint64_t> used_until_;  // by name: end() just after its latest item was added
 };
 
 }  // namespace shim

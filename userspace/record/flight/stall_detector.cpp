@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "analysis/episodes.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 
@@ -12,16 +13,7 @@ namespace shim {
 namespace {
 
 constexpr std::int64_t kNeverDue = std::numeric_limits<std::int64_t>::max();
-constexpr std::size_t kMostRemembered = 1 << 16;
-
-std::optional<StallKind> call_kind(const Row& row) {
-  if (row.call_start_ns == kUnknown) return std::nullopt;
-  if (row.state == State::syscall) return StallKind::syscall;
-  if (row.state == State::irq) return StallKind::irq;
-  if (row.state == State::softirq) return StallKind::softirq;
-  if (row.state == State::fault) return StallKind::fault;
-  return std::nullopt;
-}
+constexpr std::size_t kMostLatestHits = 1 << 14;
 
 }  // namespace
 
@@ -42,8 +34,8 @@ StallDetector::StallDetector(std::vector<Trigger> triggers, const NameTable& nam
       surroundings_(std::move(surroundings)),
       least_limit_ns_(kNeverDue) {
   for (const Trigger& trigger : triggers_) {
-    if (trigger.kind != StallKind::tag)
-      least_limit_ns_ = std::min(least_limit_ns_, trigger.limit_ns);
+    if (trigger.kind == StallKind::tag || trigger.kind == StallKind::any) continue;
+    least_limit_ns_ = std::min(least_limit_ns_, trigger.limit_ns);
   }
 }
 
@@ -57,26 +49,34 @@ Stall StallDetector::stall_of(const Row& row, StallKind kind, std::int64_t start
           .tid = row.tid,
           .comm = names_[row.comm],
           .name = names_[row.detail],
-          .tag = row.tag};
+          .tag = row.tag,
+          .task_id = row.task_id};
+}
+
+// The row's call, from its entry to the row's end.
+std::optional<Stall> StallDetector::call_stall(const Row& row) const {
+  const std::optional<Call> call = call_of(row);
+  const std::optional<StallKind> kind = call ? kind_of_call(call->state) : std::nullopt;
+  if (!call || !kind) return std::nullopt;
+  Stall stall = stall_of(row, *kind, call->start_ns, call->end_ns);
+  stall.is_over = call->returned || row.end_reason == EndReason::exited;
+  return stall;
 }
 
 void StallDetector::see(const Row& row) {
   if (least_limit_ns_ == kNeverDue) return;
-  // Any task may have come and gone unseen.
-  if (row.state == State::lost) absences_.clear();
-  if (row.tid != present_tid_) absences_.erase(present_tid_ = row.tid);
+  // Any task may have run during a lost row.
+  if (row.state == State::lost) off_cpu_.clear();
+  if (row.tid != running_tid_) off_cpu_.erase(running_tid_ = row.tid);
 
-  if (row.runq_ns > least_limit_ns_) {
-    judge(stall_of(row, StallKind::runq, row.start_ns - row.runq_ns, row.start_ns));
+  if (const auto wait = runq_wait_before(row); wait && wait->duration_ns() > least_limit_ns_) {
+    judge(stall_of(row, StallKind::runq, wait->start_ns, wait->end_ns));
   }
-  if (const auto kind = call_kind(row);
-      kind && row.end_ns() - row.call_start_ns > least_limit_ns_) {
-    Stall stall = stall_of(row, *kind, row.call_start_ns, row.end_ns());
-    stall.is_over = row.end_reason == EndReason::returned || row.end_reason == EndReason::exited;
-    judge(stall);
+  if (const auto call = call_of(row); call && call->latency_ns() > least_limit_ns_) {
+    if (const auto stall = call_stall(row)) judge(*stall);
   }
   if (row.end_reason == EndReason::blocked || row.end_reason == EndReason::preempted) {
-    note_absence(row);
+    note_leaving(row);
   }
 }
 
@@ -94,86 +94,119 @@ void StallDetector::see(const LongRequest& request) {
          .unwatched_ns = hold.unwatched_ns});
 }
 
-void StallDetector::see_open(const Row& row) {
-  const auto kind = call_kind(row);
-  if (!kind) return;
-  Stall stall = stall_of(row, *kind, row.call_start_ns, row.end_ns());
-  stall.is_over = false;
-  judge(stall);
-}
-
-std::vector<Stall> StallDetector::stalls_of(const Absence& absence, std::int64_t end_ns) const {
-  const Row& row = absence.last_row;
+// What a task has been in, if it has not run between its last row and `end_ns`.
+std::vector<Stall> StallDetector::stalls_since(const Row& last_row, std::int64_t end_ns) const {
   std::vector<Stall> stalls;
-  if (const auto kind = call_kind(row); kind == StallKind::syscall || kind == StallKind::fault) {
-    stalls.push_back(stall_of(row, *kind, row.call_start_ns, end_ns));
+  if (const auto call = call_stall(last_row); call && !is_interrupt(last_row.state)) {
+    stalls.push_back(*call);
   }
-  if (row.end_reason == EndReason::preempted) {
-    stalls.push_back(stall_of(row, StallKind::runq, row.end_ns(), end_ns));
+  if (last_row.end_reason == EndReason::preempted) {
+    stalls.push_back(stall_of(last_row, StallKind::runq, last_row.end_ns(), end_ns));
   }
-  for (Stall& stall : stalls) stall.is_over = false;
+  for (Stall& stall : stalls) {
+    stall.end_ns = end_ns;
+    stall.is_over = false;
+  }
   return stalls;
 }
 
-void StallDetector::note_absence(const Row& row) {
+void StallDetector::note_leaving(const Row& row) {
   if (row.tid <= 0 || row.pid == surroundings_.own_pid) return;
-  Absence absence{row, kNeverDue};
-  absence.last_row.values = {};
-  for (const Stall& stall : stalls_of(absence, row.end_ns())) {
+  OffCpuTask task{row, kNeverDue};
+  task.last_row.values = {};
+  for (const Stall& stall : stalls_since(row, row.end_ns())) {
     for (const Trigger& trigger : triggers_) {
-      if (!trigger.concerns(stall)) continue;
-      absence.due_ns = std::min(absence.due_ns, stall.start_ns + trigger.limit_ns);
+      if (!applies(trigger, stall)) continue;
+      task.due_ns = std::min(task.due_ns, stall.start_ns + trigger.limit_ns);
     }
   }
-  if (absence.due_ns == kNeverDue) return;
-  absences_[row.tid] = absence;
-  present_tid_ = kNoId;
+  if (task.due_ns == kNeverDue) return;
+  off_cpu_[row.tid] = task;
+  running_tid_ = kNoId;
 }
 
 void StallDetector::advance(std::int64_t written_ns, const std::vector<Row>& open_rows) {
   for (Row row : open_rows) {
-    // The ring may hold its end, unread, from any time after that.
+    // The row may have ended at any time since `written_ns`, in records that are still unread.
     row.duration_ns = written_ns - row.start_ns;
-    see_open(row);
+    if (auto stall = call_stall(row)) {
+      stall->is_over = false;
+      judge(*stall);
+    }
   }
-  for (auto entry = absences_.begin(); entry != absences_.end();) {
-    entry =
-        follow(entry->second, written_ns, open_rows) ? std::next(entry) : absences_.erase(entry);
+  for (auto entry = off_cpu_.begin(); entry != off_cpu_.end();) {
+    entry = follow(entry->second, written_ns, open_rows) ? std::next(entry) : off_cpu_.erase(entry);
   }
 }
 
-// Having no rows proves nothing, since the task may have gone on where we do not look. But if the
-// kernel has it on an observed CPU, and the rows up to that moment do not, it has not run at all.
-bool StallDetector::follow(Absence& absence, std::int64_t written_ns,
+// A task without rows may be running on a CPU that is not observed. But if the kernel has it on an
+// observed CPU, and the rows up to that moment do not show it, it has not run at all.
+bool StallDetector::follow(OffCpuTask& task, std::int64_t written_ns,
                            const std::vector<Row>& open_rows) {
-  const Row& row = absence.last_row;
-  if (written_ns <= absence.due_ns) return true;
-  if (absence.located_ns == 0) {
+  const Row& row = task.last_row;
+  if (written_ns <= task.due_ns) return true;
+  if (task.asked_ns == 0) {
     const std::int64_t asked_ns = surroundings_.now_ns();
     const auto cpu = surroundings_.locate(row.pid, row.tid);
     if (!cpu || !contains(surroundings_.cpus, *cpu)) return false;
-    absence.located_ns = asked_ns;
-    absence.answered_ns = surroundings_.now_ns();
+    task.asked_ns = asked_ns;
+    task.answered_ns = surroundings_.now_ns();
   }
-  if (written_ns < absence.answered_ns) return true;
-  // It is back, and its rows will tell.
+  if (written_ns < task.answered_ns) return true;
+  // It is running again, so its next row will be judged.
   if (std::ranges::count(open_rows, row.tid, &Row::tid) != 0) return false;
-  for (const Stall& stall : stalls_of(absence, absence.located_ns)) judge(stall);
-  return false;
+  for (const Stall& stall : stalls_since(row, task.asked_ns)) judge(stall);
+  if (!surroundings_.lengthen) return false;
+  // A hang has no last row to give its length. Ask again when it has lasted a quarter longer.
+  task.due_ns = task.asked_ns + (task.asked_ns - row.end_ns()) / 4;
+  task.asked_ns = 0;
+  return true;
+}
+
+bool StallDetector::applies(const Trigger& trigger, const Stall& stall) const {
+  return trigger.concerns(stall) &&
+         (!trigger.task.empty() || !surroundings_.in_target || surroundings_.in_target(stall));
+}
+
+// A stall that begins after the hit's file ends is a hit of its own. Otherwise one hung thread
+// would hide every later stall.
+bool StallDetector::joins_shared_hit(const Stall& stall) const {
+  const SharedHit& hit = shared_hit_;
+  return stall.kind == StallKind::any && hit.number != 0 && stall.end_ns > hit.start_ns &&
+         stall.start_ns < std::min(hit.end_ns, hit.caught_ns + surroundings_.window_ns);
 }
 
 void StallDetector::judge(const Stall& stall) {
   const bool is_interrupt = stall.kind == StallKind::irq || stall.kind == StallKind::softirq;
   if (stall.pid == surroundings_.own_pid && !is_interrupt) return;
   const auto trigger = std::ranges::find_if(triggers_, [&](const Trigger& candidate) {
-    return stall.end_ns - stall.start_ns > candidate.limit_ns && candidate.concerns(stall);
+    return stall.length_ns() > candidate.limit_ns && applies(candidate, stall);
   });
   if (trigger == triggers_.end()) return;
-  if (fired_until_ns_.size() > kMostRemembered) fired_until_ns_.clear();
-  std::int64_t& until_ns = fired_until_ns_[stall.tid > 0 ? stall.tid : -1 - stall.cpu];
-  const bool is_new = stall.start_ns >= until_ns;
-  until_ns = std::max(until_ns, stall.end_ns);
-  if (is_new) surroundings_.fire(*trigger, stall);
+  if (latest_hits_.size() > kMostLatestHits) latest_hits_.clear();
+  LatestHit& latest = latest_hits_[stall.tid > 0 ? stall.tid : -1 - stall.cpu];
+  bool is_new = stall.start_ns >= latest.end_ns;
+  latest.end_ns = std::max(latest.end_ns, stall.end_ns);
+  if (is_new && joins_shared_hit(stall)) {
+    is_new = false;
+    latest.number = shared_hit_.number;
+  }
+  if (!is_new && latest.number == shared_hit_.number) {
+    shared_hit_.end_ns = std::max(shared_hit_.end_ns, stall.end_ns);
+  }
+  if (is_new) {
+    latest.number = ++hits_;
+    if (stall.kind == StallKind::any) {
+      shared_hit_ = {latest.number, stall.start_ns, stall.end_ns, stall.end_ns};
+    }
+    surroundings_.fire({*trigger, stall, latest.number});
+  } else if (surroundings_.lengthen) {
+    surroundings_.lengthen({*trigger, stall, latest.number});
+  }
+}
+
+void StallDetector::for_each_name(const std::function<void(NameId)>& take) const {
+  for (const auto& [tid, task] : off_cpu_) take(task.last_row.comm);
 }
 
 }  // namespace shim

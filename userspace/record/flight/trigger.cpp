@@ -13,11 +13,11 @@
 namespace shim {
 namespace {
 
-constexpr std::array<std::string_view, 6> kStallKindNames = {"syscall", "tag",   "irq",
-                                                             "softirq", "fault", "runq"};
+constexpr std::array<std::string_view, 7> kStallKindNames = {"syscall", "tag",  "irq",  "softirq",
+                                                             "fault",   "runq", "stall"};
 constexpr std::string_view kTriggerForm =
-    "write KIND[:NAME][@TASK]>TIME in quotes, as in 'syscall:fsync>5ms', where KIND is syscall, "
-    "tag, irq, softirq, fault or runq; or write manual";
+    "write KIND[:NAME][@TASK]>TIME in quotes, as in 'syscall:fsync>5ms', where KIND is stall, "
+    "syscall, tag, irq, softirq, fault or runq; or write manual";
 constexpr std::size_t kCommBytes = 15;
 constexpr int kSyscallNumbers = 1'024;
 
@@ -44,12 +44,6 @@ bool is_syscall_name(std::string_view name) {
   return false;
 }
 
-bool is_task(const std::string& task, const Stall& stall) {
-  if (const auto id = parse_integer<std::int32_t>(task))
-    return *id == stall.pid || *id == stall.tid;
-  return std::string_view(task).substr(0, kCommBytes) == stall.comm;
-}
-
 // Takes what follows the first `mark` off the end of `text`.
 std::optional<std::string> take_suffix(std::string_view& text, char mark) {
   const std::size_t at = text.find(mark);
@@ -63,6 +57,14 @@ std::optional<std::string> take_suffix(std::string_view& text, char mark) {
 
 std::string_view name_of(StallKind kind) { return kStallKindNames[static_cast<int>(kind)]; }
 
+std::optional<StallKind> kind_of_call(State state) {
+  if (state == State::syscall) return StallKind::syscall;
+  if (state == State::irq) return StallKind::irq;
+  if (state == State::softirq) return StallKind::softirq;
+  if (state == State::fault) return StallKind::fault;
+  return std::nullopt;
+}
+
 std::string describe(const Stall& stall) {
   const std::string task = stall.tid > 0
                                ? fmt::format("{} (tid {})", printable(stall.comm), stall.tid)
@@ -74,23 +76,32 @@ std::string describe(const Stall& stall) {
         fmt::format("request {}{} of {}", stall.tag, name.empty() ? "" : " (" + name + ")", task);
   } else if (stall.kind == StallKind::runq) {
     what = "the wait for a CPU of " + task;
+  } else if (stall.kind == StallKind::any) {
+    what = fmt::format("a stall of {}{}", task, name.empty() ? "" : " in " + name);
   } else {
     what = fmt::format("{}{} in {}", name_of(stall.kind), name.empty() ? "" : " " + name, task);
   }
   if (stall.kind != StallKind::tag && stall.tag != 0) {
     what += fmt::format(", request {},", stall.tag);
   }
-  const std::string time = format_duration(stall.end_ns - stall.start_ns);
+  const std::string time = format_duration(stall.length_ns());
   return stall.is_over ? fmt::format("{} took {}", what, time)
                        : fmt::format("{} is still going on after {}", what, time);
 }
 
+bool Trigger::names_task(std::int32_t pid, std::int32_t tid, std::string_view comm) const {
+  if (const auto id = parse_integer<std::int32_t>(task)) return *id == pid || *id == tid;
+  return std::string_view(task).substr(0, kCommBytes) == comm;
+}
+
+bool Trigger::names(std::string_view detail, std::uint64_t tag) const {
+  return name == detail || (kind == StallKind::tag && parse_integer<std::uint64_t>(name) == tag);
+}
+
 bool Trigger::concerns(const Stall& stall) const {
-  if (stall.kind != kind || (!task.empty() && !is_task(task, stall))) return false;
-  if (!name.empty()) {
-    return name == stall.name ||
-           (kind == StallKind::tag && parse_integer<std::uint64_t>(name) == stall.tag);
-  }
+  if (stall.kind != kind) return false;
+  if (!task.empty() && !names_task(stall.pid, stall.tid, stall.comm)) return false;
+  if (!name.empty()) return names(stall.name, stall.tag);
   return kind != StallKind::syscall || !task.empty() || stall.tag != 0 ||
          !is_wait_for_work(stall.name);
 }
@@ -113,13 +124,18 @@ std::optional<Trigger> parse_trigger(std::string_view text) {
   const Trigger trigger{std::string(text), static_cast<StallKind>(kind - kStallKindNames.begin()),
                         name.value_or(""), task.value_or(""),
                         parse_duration_ns(*limit, "--trigger")};
-  if (name && (trigger.kind == StallKind::runq || trigger.kind == StallKind::fault)) {
+  if (name && (trigger.kind == StallKind::runq || trigger.kind == StallKind::fault ||
+               trigger.kind == StallKind::any)) {
     throw refuse("is of a kind that has no names", fmt::format("for a task, write {}@TASK", rest));
   }
   if (name && trigger.kind == StallKind::syscall && !is_syscall_name(*name)) {
     throw refuse("names no syscall", "spell it as strace does; for a task, write syscall@TASK");
   }
   return trigger;
+}
+
+void add_signals(const Trigger& trigger, Signals& signals) {
+  if (trigger.kind == StallKind::any) signals.wakeup = signals.delay = true;
 }
 
 void require_observable(const Trigger& trigger, Mode mode, const Signals& signals) {
@@ -134,7 +150,8 @@ void require_observable(const Trigger& trigger, Mode mode, const Signals& signal
     throw usage_error(fmt::format("{} needs the {} signal", subject, signal),
                       fmt::format("add {} to --signals", signal));
   };
-  if (trigger.kind == StallKind::syscall) require(signals.syscall, "syscall");
+  if (trigger.kind == StallKind::syscall || trigger.kind == StallKind::any)
+    require(signals.syscall, "syscall");
   if (trigger.kind == StallKind::fault) require(signals.fault, "fault");
   if (trigger.kind == StallKind::irq || trigger.kind == StallKind::softirq) {
     require(signals.irq, "irq");

@@ -9,9 +9,12 @@
 
 namespace shim {
 
-enum class StallKind : std::uint8_t { syscall, tag, irq, softirq, fault, runq };
+// `any` is written "stall": whatever `shimreport why` counts as a stall of the target.
+enum class StallKind : std::uint8_t { syscall, tag, irq, softirq, fault, runq, any };
 
 std::string_view name_of(StallKind kind);
+// The kind of trigger that times calls in this state, if there is one.
+std::optional<StallKind> kind_of_call(State state);
 
 // Something that took, or is taking, at least from start_ns to end_ns.
 struct Stall {
@@ -26,6 +29,10 @@ struct Stall {
   std::string_view name;  // of the syscall, interrupt or tag
   std::uint64_t tag = 0;
   std::int64_t unwatched_ns = 0;  // it may have begun this much earlier
+  std::int64_t task_id = kUnknown;
+  std::int64_t excluded_ns = 0;  // time in between that belongs to other stalls
+
+  [[nodiscard]] std::int64_t length_ns() const { return end_ns - start_ns - excluded_ns; }
 };
 
 // "syscall fsync in redis-server (tid 812), request 17, is still going on after 5.20 ms".
@@ -39,12 +46,18 @@ struct Trigger {
   std::string task;  // a comm, pid or tid
   std::int64_t limit_ns = 0;
 
-  // Whether it would fire on this stall, given time.
+  [[nodiscard]] bool names_task(std::int32_t pid, std::int32_t tid, std::string_view comm) const;
+  // Whether it names this syscall, interrupt or tag.
+  [[nodiscard]] bool names(std::string_view detail, std::uint64_t tag) const;
+  // Whether it would fire on this stall if that lasted long enough, and were the target's.
   [[nodiscard]] bool concerns(const Stall& stall) const;
 };
 
 // Nothing for "manual". Throws a usage error.
 std::optional<Trigger> parse_trigger(std::string_view text);
+
+// Turns on the signals that tell a stall from a wait for work, if the trigger needs them.
+void add_signals(const Trigger& trigger, Signals& signals);
 
 // Throws a usage error if such a recording could never fire the trigger.
 void require_observable(const Trigger& trigger, Mode mode, const Signals& signals);

@@ -90,8 +90,10 @@ void TaggedProcess::read_names() {
     const tag_abi::Name& entry = memory.contents().names[names_read_];
     const std::uint64_t first = tag_abi::load(entry.first);
     const std::uint64_t last = tag_abi::load(entry.last);
-    if (first > last || names_.size() >= kMostNames) continue;
-    name_range(first, last, names_.intern(copy_text(entry.text)));
+    if (first > last || names_.count() >= kMostNames) continue;
+    const NameId name = names_.intern_transient(copy_text(entry.text));
+    tag_names_.insert(names_.hold(name));
+    name_range(first, last, name);
   }
   for (const std::uint32_t used = memory.counters_used(); counter_names_.size() < used;) {
     const std::string name = copy_text(memory.contents().counters[counter_names_.size()].name);
@@ -137,7 +139,7 @@ TagTimeline* TaggedProcess::timeline(const Row& row) {
   if (found == threads_.end()) return nullptr;
   Thread& thread = found->second;
   thread.outer_tid = row.tid;
-  thread.comm = row.comm;
+  if (std::exchange(thread.comm, row.comm) != row.comm) thread.comm_hold = names_.hold(row.comm);
   if (!std::exchange(thread.is_previewed, true)) previewed_.push_back(&thread);
   return &thread.timeline;
 }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -75,6 +76,7 @@ class TaggedProcess {
     TagTimeline timeline;
     pid_t outer_tid = kNoId;  // these two are known once a row has shown them
     NameId comm = kNoName;
+    NameHold comm_hold;
     bool is_previewed = false;
   };
   struct NamedRange {
@@ -109,6 +111,7 @@ class TaggedProcess {
   TimeSpans unmatched_;  // rows of threads that exited before we could look up their inner tid
 
   std::map<std::uint64_t, NamedRange> ranges_;  // by first tag; they do not overlap
+  std::unordered_set<NameHold> tag_names_;
   std::uint32_t names_read_ = 0;
   std::vector<std::string> counter_names_;  // by index in the memory
   std::map<std::string, std::deque<CounterChange>, std::less<>> counters_;

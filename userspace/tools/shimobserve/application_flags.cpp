@@ -38,6 +38,11 @@ void parse_flight_limits(const CommandLine& line, FlightOptions& flight) {
   flight.history_bytes = size_flag(line, "history", kLeastHistoryBytes, kMostHistoryBytes)
                              .value_or(flight.history_bytes);
   flight.most_files = count_flag(line, "max-files").value_or(flight.most_files);
+  const std::string keep = line.value("keep").value_or("first");
+  if (keep != "first" && keep != "worst") {
+    throw bad_value("keep", keep, "is not a choice of files", "use first or worst");
+  }
+  flight.keep = keep == "worst" ? Keep::worst : Keep::first;
 }
 
 FlightOptions parse_flight(const CommandLine& line, const ObserveOptions& options, TagRoute tags) {
@@ -68,7 +73,7 @@ ApplicationRequest parse_application_flags(const CommandLine& line, const Observ
     throw usage_error("--app-counters needs tags", "leave out --tags off");
   }
   if (line.has("trigger")) request.flight = parse_flight(line, options, request.tags);
-  for (const char* flag : {"window", "history", "max-files"}) {
+  for (const char* flag : {"window", "history", "max-files", "keep"}) {
     if (!line.has(flag) || request.flight) continue;
     throw usage_error(fmt::format("--{} is for the flight recorder", flag),
                       "add a --trigger, or --trigger manual for SIGUSR1 alone");

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/cli/command_line.hpp"
-#include "record/flight/flight_options.hpp"
+#include "record/flight/flight_recorder.hpp"
 #include "record/session/options.hpp"
 
 namespace shim {

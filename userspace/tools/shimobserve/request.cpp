@@ -140,6 +140,9 @@ RecordRequest parse_request(const CommandLine& line) {
                       "a recording holds every task; give them to shimreport");
   }
   request.application = parse_application_flags(line, options);
+  if (const auto& flight = request.application.flight) {
+    for (const Trigger& trigger : flight->triggers) add_signals(trigger, options.signals);
+  }
   refuse_together(line, "top", "trigger");
   parse_target(line, request);
   parse_cpus(line, request);

@@ -68,7 +68,7 @@ class Triggering final : public Stage {
   RowSink& recorder() { return recorder_; }
 
   RowSink& connect(StageHost& session, RowSink& next) override {
-    recorder_.use(session);
+    recorder_.use(session, session.names());
     return next;
   }
   void start() override {

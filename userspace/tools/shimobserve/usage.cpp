@@ -46,12 +46,15 @@ Without -o it writes CSV to standard output if that is redirected, and otherwise
               {"app-counters", "LIST", "columns for counters that programs will publish later",
                true},
               {"trigger", "RULE",
-               "write only a file around each stall: 'syscall>5ms', 'tag>2ms', 'irq>100us', "
+               "write only a file around each stall: 'stall>20ms', 'syscall>5ms', 'tag>2ms', "
+               "'irq>100us', "
                "'runq>1ms', 'syscall:fsync@TASK>5ms', or manual; SIGUSR1 also fires",
                true},
               {"window", "TIME", "with --trigger: kept before and after a stall (default 100ms)"},
               {"history", "SIZE", "with --trigger: memory for recent rows (default 64M)"},
               {"max-files", "N", "with --trigger: the most files to write (default 20)"},
+              {"keep", "first|worst",
+               "with --trigger: keep the first files (default), or those of the longest stalls"},
               {"top", "", "show each second by CPU, task and syscall; write a file only with -o"},
               {"tid", "LIST", "with --top: show only these threads", true},
               {"comm", "NAME", "with --top: show only tasks of this name", true},
