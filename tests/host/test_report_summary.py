@@ -1,7 +1,11 @@
 """shimreport summary and convert, on recordings whose totals are known."""
 
+import contextlib
 import csv
 import io
+import os
+import subprocess
+import tty
 
 import pytest
 
@@ -104,6 +108,20 @@ def test_a_reused_tid_is_another_task(tmp_path):
         (None, None, 3 * US), (100, 101, 2 * US), (300, 101, US)]
 
 
+def test_without_a_task_table_an_exit_and_an_exec_still_end_a_task(tmp_path):
+    script = Script()
+    script.row(HOG, "user", 925 * MS, end_reason="exited")
+    script.row(IDLE, "idle", 3 * MS, charged_tid=HOG["tid"])
+    script.row({**HOG, "comm": "sh"}, "user", 200 * MS)
+    script.call({**HOG, "comm": "sh"}, "syscall", MS, "execve")  # fails
+    script.row({**HOG, "comm": "true"}, "syscall", 2 * MS, "execve")
+    script.call({**HOG, "comm": "renamed"}, "syscall", MS, "prctl")
+    summary = report("summary", script.save(tmp_path / "run.csv"))
+    for table in ("tasks", "processes"):
+        assert [(row["comm"], row["cpu_ns"], row["idle_ns"]) for row in summary[table]] == [
+            ("hog", 925 * MS, 3 * MS), ("sh", 201 * MS, 0), ("renamed", 3 * MS, 0)]
+
+
 def test_what_ran_on_the_sibling(tmp_path):
     script = Script()
     script.row(SERVER, "user", 10 * US)
@@ -154,6 +172,35 @@ def test_names_stay_text(tmp_path):
     assert report("summary", path)["tasks"][0]["comm"] == name
     [row] = csv.DictReader(io.StringIO(shimreport("summary", path, "--csv").stdout))
     assert (row["comm"], row["user_ns"], row["fault_ns"]) == ("'" + name, "1000", "")
+
+
+def on_a_terminal(*arguments):
+    master, slave = os.openpty()
+    tty.setraw(slave)
+    with subprocess.Popen(["shimreport", *map(str, arguments)], stdout=slave, stderr=slave):
+        os.close(slave)
+        seen = b""
+        with contextlib.suppress(OSError):  # EIO, once it has exited
+            while more := os.read(master, 65536):
+                seen += more
+    os.close(master)
+    return seen.decode()
+
+
+def test_no_control_or_direction_character_reaches_a_terminal(tmp_path):
+    name = "é\x1b\x7f\x9b\u202e\u2066\u200f\u2028\nX"
+    script = Script()
+    for tag in range(1, 30):
+        script.call({**SERVER, "comm": name}, "syscall", tag**3 * US, name, tag=tag, tag_name=name)
+    path = script.save(tmp_path / "run.csv")
+    for arguments in (["summary"], ["summary", "--csv"], ["summary", "--json"], ["explain"],
+                      ["explain", "--json"], ["compare", path], ["compare", path, "--json"],
+                      ["convert", "-o", "-"], ["summary", "--comm", name + "Y"]):
+        seen = on_a_terminal(*arguments, path)
+        assert "X" in seen and "\nX" not in seen, arguments
+        seen = seen.replace("\r\x1b[K", "")  # our own erasing of the status line
+        assert {char for char in seen if not char.isprintable()} == {"\n"}, arguments
+    assert report("summary", path)["tasks"][0]["comm"] == name
 
 
 def test_conversion_keeps_every_figure(script, tmp_path):

@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <memory_resource>
 
 #include "analysis/distribution.hpp"
 #include "analysis/tasks.hpp"
@@ -51,14 +52,19 @@ class IdlePeriods {
   // Counts a period whose end was not seen, because of a loss, a gap or the recording's end.
   void abandon(Period& period);
 
-  [[nodiscard]] const std::map<Charge, Lengths>& by_charge() const noexcept { return by_charge_; }
-  [[nodiscard]] const std::map<Ending, Lengths>& by_ending() const noexcept { return by_ending_; }
+  [[nodiscard]] const std::pmr::map<Charge, Lengths>& by_charge() const noexcept {
+    return by_charge_;
+  }
+  [[nodiscard]] const std::pmr::map<Ending, Lengths>& by_ending() const noexcept {
+    return by_ending_;
+  }
 
  private:
   void step_idle(Period& period, const Row& row, TaskId owner, bool selected, TaskIndex& tasks);
 
-  std::map<Charge, Lengths> by_charge_;
-  std::map<Ending, Lengths> by_ending_;
+  std::pmr::monotonic_buffer_resource nodes_;  // there may be some for each task
+  std::pmr::map<Charge, Lengths> by_charge_{&nodes_};
+  std::pmr::map<Ending, Lengths> by_ending_{&nodes_};
 };
 
 }  // namespace shim

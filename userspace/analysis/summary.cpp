@@ -145,6 +145,7 @@ void Summary::finish(const RecordingInfo& info) {
 
 std::vector<Summary::Stay> Summary::stays() const {
   std::vector<Stay> all;
+  all.reserve(task_totals_.size() + in_former_cgroups_.size());
   auto former = in_former_cgroups_.begin();
   for (TaskId id = 0; id < task_totals_.size(); ++id) {
     for (; former != in_former_cgroups_.end() && former->first.first == id; ++former) {

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -20,21 +22,27 @@ namespace shim {
 class Counts {
  public:
   void add(std::span<const std::int64_t> values) {
-    if (values.size() > sums_.size()) sums_.resize(values.size(), kUnknown);
+    if (values.empty()) return;
+    if (!sums_) sums_ = std::make_unique<std::vector<std::int64_t>>();
+    std::vector<std::int64_t>& sums = *sums_;
+    if (values.size() > sums.size()) sums.resize(values.size(), kUnknown);
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (values[i] == kUnknown) continue;
       // The sum of an application's levels is never shown, and may overflow.
-      __builtin_add_overflow(sums_[i] == kUnknown ? 0 : sums_[i], values[i], &sums_[i]);
+      __builtin_add_overflow(sums[i] == kUnknown ? 0 : sums[i], values[i], &sums[i]);
     }
   }
-  void merge(const Counts& other) { add(other.sums_); }
+  void merge(const Counts& other) {
+    if (other.sums_) add(*other.sums_);
+  }
   // kUnknown if none of the rows had a count.
   [[nodiscard]] std::int64_t operator[](std::size_t column) const noexcept {
-    return column < sums_.size() ? sums_[column] : kUnknown;
+    return sums_ && column < sums_->size() ? (*sums_)[column] : kUnknown;
   }
 
  private:
-  std::vector<std::int64_t> sums_;
+  // Every task has two Counts, and most recordings have no counters.
+  std::unique_ptr<std::vector<std::int64_t>> sums_;
 };
 
 struct StateTimes {

@@ -37,6 +37,15 @@ std::string_view container_id(std::string_view cgroup) {
   return innermost;
 }
 
+std::string_view TaskIndex::TextStore::keep(std::string_view text) {
+  std::string_view& recent = recent_[std::hash<std::string_view>{}(text) % recent_.size()];
+  if (recent != text) {
+    auto* const copy = static_cast<char*>(bytes_.allocate(text.size(), 1));
+    recent = {copy, text.copy(copy, text.size())};
+  }
+  return recent;
+}
+
 TaskId TaskIndex::create(const Task& task) {
   if (lives_.size() == kMostTasks) {
     throw Error("the recording has more than " + format_count(kMostTasks) +
@@ -63,7 +72,7 @@ void TaskIndex::add(const TaskEntry& entry) {
   if (entry.parent_pid != kNoId) task.parent_pid = entry.parent_pid;
   task.in_target = entry.in_target;
   const auto keep = [&](std::string_view& kept, const std::string& text) {
-    if (!text.empty() && text != kept) kept = (*text_)[text_->intern(text)];
+    if (!text.empty() && text != kept) kept = text_->keep(text);
   };
   keep(task.entry_comm, entry.comm);
   keep(task.title, entry.title);

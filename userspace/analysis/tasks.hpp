@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -95,6 +97,17 @@ class TaskIndex {
     std::int64_t task_id = kUnknown;
   };
 
+  // The text of the entries. An index of all of it would take more memory than the text does, so
+  // only text that was stored lately is shared.
+  class TextStore {
+   public:
+    std::string_view keep(std::string_view text);
+
+   private:
+    std::pmr::monotonic_buffer_resource bytes_;
+    std::array<std::string_view, 4096> recent_{};  // by hash
+  };
+
   TaskId create(const Task& task);
   TaskId look_up(const Row& row);
   TaskId by_task_id(std::int64_t task_id, std::int32_t tid);
@@ -107,7 +120,7 @@ class TaskIndex {
   std::unordered_map<std::int32_t, TaskId> by_tid_;
   std::map<std::pair<std::int32_t, std::int32_t>, TaskId> former_holders_;  // by pid and tid
   std::unordered_map<NameId, TaskId> by_comm_;
-  std::unique_ptr<NameTable> text_ = std::make_unique<NameTable>();  // of the entries, each once
+  std::unique_ptr<TextStore> text_ = std::make_unique<TextStore>();
   LastRow last_;
 };
 

@@ -247,11 +247,12 @@ Json page_histogram(const Histogram& histogram) {
 
 }  // namespace
 
-void write_summary_json(const Health& health, const std::vector<LazyTable>& tables,
+void write_summary_json(const Health& health, const std::vector<std::function<LazyTable()>>& tables,
                         const TextSink& out) {
   const std::string head = json_text(report_head(health));
   out(std::string_view(head).substr(0, head.rfind('\n')));  // all but the closing brace
-  for (const LazyTable& table : tables) {
+  for (const auto& make_table : tables) {
+    const LazyTable table = make_table();
     out(",\n  \"" + table.head.key + "\": [");
     for (std::size_t i = 0; i < table.size; ++i) {
       const std::string row = json_text(row_json(table.head, table.row(i)));
@@ -343,7 +344,8 @@ std::string page_json(std::string_view title, const Summary& summary, const Expl
   for (const Histogram& histogram : latency_histograms(summary)) {
     page["histograms"].push_back(page_histogram(histogram));
   }
-  for (const LazyTable& table : summary_tables(summary)) {
+  for (const std::string_view key : kSummaryTableKeys) {
+    const LazyTable table = summary_table(summary, key);
     if (table.size != 0) page["tables"].push_back(page_table(table.first(kMostRows), kMostRows));
   }
   for (const std::string& line : health.unmatched) page["doubts"].push_back(valid_utf8(line));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,7 +15,8 @@
 
 namespace shim {
 
-void write_summary_json(const Health& health, const std::vector<LazyTable>& tables,
+// Makes one table at a time.
+void write_summary_json(const Health& health, const std::vector<std::function<LazyTable()>>& tables,
                         const TextSink& out);
 std::string why_json(const WhyReport& why);
 std::string explain_json(const Explainer& explainer);

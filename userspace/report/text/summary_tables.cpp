@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <span>
 #include <tuple>
 
@@ -26,13 +27,16 @@ LazyTable make_table(const Summary& summary, Table head, std::vector<Entry> entr
                      const Entry& blank, Rank rank, Fill fill) {
   RowBuilder describer(summary.health(), &head);
   fill(describer, blank);
-  std::ranges::stable_sort(entries, {}, rank);
-  const auto sorted = std::make_shared<std::vector<Entry>>(std::move(entries));
-  return {std::move(head), sorted->size(), [&summary, sorted, fill](std::size_t index) {
-            RowBuilder row(summary.health());
-            fill(row, (*sorted)[index]);
-            return row.take();
-          }};
+  std::vector<std::uint32_t> order(entries.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::uint32_t index) { return rank(entries[index]); });
+  return {
+      std::move(head), order.size(),
+      [&summary, entries = std::move(entries), order = std::move(order), fill](std::size_t index) {
+        RowBuilder row(summary.health());
+        fill(row, entries[order[index]]);
+        return row.take();
+      }};
 }
 
 // A map's keys, and the addresses of its values.
@@ -119,9 +123,11 @@ void add_group_totals(RowBuilder& row, const StayGroup& group, const Signals& si
 template <typename KeyOf, typename TaskOf, typename Fill>
 LazyTable group_table(const Summary& summary, Table head, std::vector<Summary::Stay> stays,
                       KeyOf key_of, TaskOf task_of, Fill fill) {
-  std::ranges::stable_sort(stays, {}, key_of);
+  std::ranges::sort(stays, {},
+                    [&](const Summary::Stay& stay) { return std::pair(key_of(stay), stay.task); });
   const auto kept = std::make_shared<const std::vector<Summary::Stay>>(std::move(stays));
   std::vector<StayGroup> groups;
+  groups.reserve(kept->size());
   for (const Summary::Stay& stay : *kept) {
     if (groups.empty() || key_of(stay) != key_of(groups.back().stays[0])) {
       groups.push_back({task_of(stay), {&stay, 0}});
@@ -231,10 +237,6 @@ LazyTable call_table(const Summary& summary, Table head, std::initializer_list<S
       });
 }
 
-LazyTable syscall_table(const Summary& summary) {
-  return call_table(summary, {"syscalls", "Syscalls"}, {State::syscall});
-}
-
 LazyTable tag_table(const Summary& summary) {
   const TagTotals blank;
   return make_table(
@@ -256,7 +258,7 @@ LazyTable tag_table(const Summary& summary) {
 
 template <typename Key, typename Rank, typename Fill>
 LazyTable idle_table(const Summary& summary, Table head,
-                     const std::map<Key, IdlePeriods::Lengths>& periods, Rank rank_key,
+                     const std::pmr::map<Key, IdlePeriods::Lengths>& periods, Rank rank_key,
                      Fill fill_key) {
   const IdlePeriods::Lengths blank;
   return make_table(
@@ -341,36 +343,39 @@ LazyTable level_table(const Summary& summary) {
     if (columns[i].kind != Column::Kind::application) continue;
     levels.emplace_back(columns[i].name, summary.levels()[i]);
   }
-  return make_table(summary, {"levels", "Application counters"}, levels, {}, &Level::first,
-                    [](RowBuilder& row, const Level& level) {
-                      row.text("name", "name", level.first);
-                      row.count("min", "min", level.second.min);
-                      row.count("max", "max", level.second.max);
-                      row.count("last", "last", level.second.last);
-                    });
+  return make_table(
+      summary, {"levels", "Application counters"}, levels, {},
+      [](const Level& level) { return level.first; },
+      [](RowBuilder& row, const Level& level) {
+        row.text("name", "name", level.first);
+        row.count("min", "min", level.second.min);
+        row.count("max", "max", level.second.max);
+        row.count("last", "last", level.second.last);
+      });
 }
 
 }  // namespace
 
-std::vector<LazyTable> summary_tables(const Summary& summary, bool command_lines) {
-  return {cpu_table(summary),
-          task_table(summary, command_lines),
-          process_table(summary, command_lines),
-          cgroup_table(summary),
-          syscall_table(summary),
-          call_table(summary, {"interrupts", "Interrupts"}, {State::irq, State::softirq}),
-          call_table(summary, {"faults", "Page faults"}, {State::fault}),
-          tag_table(summary),
-          idle_charge_table(summary),
-          idle_ending_table(summary),
-          sibling_table(summary),
-          level_table(summary)};
+LazyTable summary_table(const Summary& summary, std::string_view key, bool command_lines) {
+  if (key == "cpus") return cpu_table(summary);
+  if (key == "tasks") return task_table(summary, command_lines);
+  if (key == "processes") return process_table(summary, command_lines);
+  if (key == "cgroups") return cgroup_table(summary);
+  if (key == "syscalls") return call_table(summary, {"syscalls", "Syscalls"}, {State::syscall});
+  if (key == "interrupts") {
+    return call_table(summary, {"interrupts", "Interrupts"}, {State::irq, State::softirq});
+  }
+  if (key == "faults") return call_table(summary, {"faults", "Page faults"}, {State::fault});
+  if (key == "tags") return tag_table(summary);
+  if (key == "idle") return idle_charge_table(summary);
+  if (key == "idle_ends") return idle_ending_table(summary);
+  return key == "siblings" ? sibling_table(summary) : level_table(summary);
 }
 
 std::vector<Table> main_tables(const Summary& summary, std::size_t most_rows) {
   std::vector<Table> tables;
-  for (const LazyTable& table : {cpu_table(summary), task_table(summary, false),
-                                 syscall_table(summary), tag_table(summary)}) {
+  for (const std::string_view key : {"cpus", "tasks", "syscalls", "tags"}) {
+    const LazyTable table = summary_table(summary, key);
     if (table.size != 0) tables.push_back(table.first(most_rows));
   }
   return tables;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "analysis/summary.hpp"
@@ -9,10 +11,14 @@
 
 namespace shim {
 
-// By key: cpus, tasks, processes, cgroups, syscalls, interrupts, faults, tags, idle, idle_ends,
-// siblings, levels. A table may have no rows, and must not outlive the summary. People always see a
-// process's title; JSON and CSV have it, and the command line, only with `command_lines`.
-std::vector<LazyTable> summary_tables(const Summary& summary, bool command_lines = false);
+inline constexpr std::array<std::string_view, 12> kSummaryTableKeys = {
+    "cpus",   "tasks", "processes", "cgroups",   "syscalls", "interrupts",
+    "faults", "tags",  "idle",      "idle_ends", "siblings", "levels"};
+
+// The table with one of those keys. It may have no rows, and must not outlive the summary. People
+// always see a process's title; JSON and CSV have it, and the command line, only with
+// `command_lines`.
+LazyTable summary_table(const Summary& summary, std::string_view key, bool command_lines = false);
 
 // Those by CPU, task, syscall and tag that have rows, each with its first `most_rows`.
 std::vector<Table> main_tables(const Summary& summary, std::size_t most_rows);

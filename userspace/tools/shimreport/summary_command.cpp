@@ -32,39 +32,28 @@ shimreport summary run.shim --comm redis-server --from 1s --to 2s
 shimreport summary run.shim --by syscalls --csv > syscalls.csv)"};
 }
 
-// The singular will do too: --by task.
-std::vector<LazyTable> choose_tables(const std::vector<LazyTable>& tables, std::string_view list) {
-  std::vector<std::string> keys;
-  keys.reserve(tables.size());
-  for (const LazyTable& table : tables) keys.push_back(table.head.key);
-  std::vector<LazyTable> chosen;
+// The keys of the tables to print. The singular will do too: --by task.
+std::vector<std::string> chosen_tables(const CommandLine& line) {
+  std::vector<std::string> keys(kSummaryTableKeys.begin(), kSummaryTableKeys.end());
+  if (!line.has("by") && !line.has("csv")) return keys;
+  const std::string list = line.value("by").value_or("tasks");
+  std::vector<std::string> chosen;
   for (const std::string_view word : split(list, ',')) {
     const std::string name(trim(word));
-    const auto table = std::ranges::find_if(tables, [&](const LazyTable& candidate) {
-      return candidate.head.key == name || candidate.head.key == name + "s" ||
-             candidate.head.key == name + "es";
+    const auto key = std::ranges::find_if(keys, [&](const std::string& candidate) {
+      return candidate == name || candidate == name + "s" || candidate == name + "es";
     });
-    if (table == tables.end()) {
-      throw usage_error("--by: there is no table '" + printable(name) + "'",
+    if (key == keys.end()) {
+      throw usage_error("--by: there is no table '" + name + "'",
                         "choose from " + join(keys, ", "));
     }
-    const auto is_same = [&](const LazyTable& other) { return other.head.key == table->head.key; };
-    if (std::ranges::none_of(chosen, is_same)) chosen.push_back(*table);
+    if (std::ranges::count(chosen, *key) == 0) chosen.push_back(*key);
   }
-  return chosen;
-}
-
-// Before the file is read, which may take a while.
-void check_table_choice(const CommandLine& line) {
-  refuse_together(line, "json", "csv");
-  const NameTable names;
-  Summary blank;
-  blank.begin({}, names);
-  const auto chosen = choose_tables(summary_tables(blank), line.value("by").value_or("tasks"));
   if (chosen.empty() || (line.has("csv") && chosen.size() > 1)) {
     throw usage_error("--by names " + std::to_string(chosen.size()) + " tables",
                       "name one for CSV, and otherwise one or more");
   }
+  return chosen;
 }
 
 }  // namespace
@@ -75,27 +64,27 @@ int summary_command(const std::vector<std::string>& arguments) {
   const std::string path = files_of(*line, 1).front();
   const std::size_t most_rows = count_flag(*line, "rows").value_or(10);
   const Filter filter = filter_of(*line);
-  check_table_choice(*line);
+  refuse_together(*line, "json", "csv");
+  const std::vector<std::string> keys = chosen_tables(*line);
 
   Input input(path, window_of(*line));
   const auto summary = input.analyse<Summary>(filter);
   const Health& health = summary->health();
-  std::vector<LazyTable> tables = summary_tables(*summary, line->has("command-lines"));
-  if (line->has("by") || line->has("csv")) {
-    tables = choose_tables(tables, line->value("by").value_or("tasks"));
-    for (const LazyTable& table : tables) {
-      if (table.head.key == "cgroups") require_task_table(health.info, "--by cgroups");
-    }
+  std::vector<std::function<LazyTable()>> tables;
+  for (const std::string& key : keys) {
+    if (key == "cgroups" && line->has("by")) require_task_table(health.info, "--by cgroups");
+    tables.emplace_back([&] { return summary_table(*summary, key, line->has("command-lines")); });
   }
 
   if (line->has("json")) {
     write_summary_json(health, tables, print);
   } else if (line->has("csv")) {
     warn_of_doubts(health);
-    write_csv(tables.front(), ::isatty(STDOUT_FILENO) != 0, print);
+    write_csv(tables.front()(), ::isatty(STDOUT_FILENO) != 0, print);
   } else {
     print(render_health(health));
-    for (const LazyTable& table : tables) {
+    for (const auto& make_table : tables) {
+      const LazyTable table = make_table();
       // One cgroup's totals say nothing new.
       const std::size_t least_rows = table.head.key == "cgroups" ? 2 : 1;
       if (table.size < least_rows && !line->has("by")) continue;
