@@ -111,6 +111,30 @@ def test_a_page_keeps_to_its_size_and_says_what_it_left_out(driver, tmp_path):
     assert "syscall getppid" in page.hover(short_ns + 50)
 
 
+def test_tooltips_have_every_column_and_command_lines_only_on_request(driver, tmp_path):
+    script = Script(["task_id"])
+    task = {**SERVER, "comm": "db\u202e\x9b", "task_id": 1}
+    script.sleep(task, "read", MS)
+    script.rows[-1].update(duration_ns=MS, waker_cpu=4321)
+    path = script.save(tmp_path / "run.csv")
+    (tmp_path / "run.csv.tasks.csv").write_text(
+        "time_ns,task_id,pid,tid,title,command_line,cgroup\n"
+        f"{ORIGIN_NS},1,100,101,db: alice,db --password=hunter2,/db.slice\n")
+    for flags in ([], ["--command-lines"]):
+        shimreport("html", path, "-o", tmp_path / "run.html", *flags)
+        page = ReportPage(driver, tmp_path / "run.html")
+        tooltip = page.hover(3 * MS // 2).splitlines()
+        # No script names waker_cpu.
+        assert {"waker cpu", "4321", "whole call", "2.00 ms", "/db.slice",
+                r"db\xe2\x80\xae\xc2\x9b[101], pid 100"} <= set(tooltip)
+        secrets = {"db: alice", "db --password=hunter2"}
+        assert secrets & set(tooltip) == (secrets if flags else set())
+        source = (tmp_path / "run.html").read_text()
+        assert "\u202e" not in source and "u202e" not in source
+        assert flags or "alice" not in source and "hunter2" not in source
+        page.assert_quiet_and_offline()
+
+
 def test_a_recording_without_rows_gives_a_page(driver, tmp_path):
     shimreport("html", Script().save(tmp_path / "run.csv"), "-o", tmp_path / "run.html")
     page = ReportPage(driver, tmp_path / "run.html")

@@ -65,6 +65,16 @@ def test_a_time_outside_the_recording_gives_its_range(tmp_path):
         shimreport("summary", path, *window, status=2)
 
 
+def test_why_leaves_out_the_files_that_do_not_hold_the_time(tmp_path):
+    paths = []
+    for minute in (22, 23, 24):
+        (tmp_path / str(minute)).mkdir()
+        paths.append(ten_seconds_from(tmp_path / str(minute), 2026, 12, 25, 10, minute, 0))
+    done = shimreport("why", *paths, "--from", "11:23:01", "--to", "11:23:03")
+    assert "2 rows over 2.00 s" in done.stdout and done.stderr.count("is left out") == 2
+    shimreport("why", *paths, "--from", "11:25:01", status=1)
+
+
 @pytest.fixture
 def small(tmp_path):
     script = Script()
@@ -87,7 +97,7 @@ def test_idle_time_charged_to_a_task_from_before_the_window_has_its_name(small):
         assert summary["idle"][0]["comm"] == "hog"
 
 
-@pytest.mark.parametrize("command", ["summary", "explain", "html", "compare"])
+@pytest.mark.parametrize("command", ["summary", "explain", "why", "html", "compare"])
 def test_every_command_says_that_a_filter_matches_nothing(small, tmp_path, command):
     more = {"html": ["-o", tmp_path / "run.html"], "compare": [small]}.get(command, [])
     said = shimreport(command, small, *more, "--comm", "sever").stderr

@@ -8,6 +8,7 @@ import select
 import signal
 import struct
 import subprocess
+import sys
 import termios
 import time
 
@@ -120,6 +121,44 @@ def test_an_error_is_printed_on_the_restored_terminal(screen):
     assert "cannot run" in top.read().rpartition(LEAVE)[2]
 
 
+def frames_of(*arguments):
+    return subprocess.run(["shimobserve", "--top", "--cpu", CPU, *arguments], capture_output=True,
+                          text=True, timeout=60, check=True).stdout
+
+
+# Sleeps and works briefly fifty times, and then computes for 200 ms.
+VICTIM = """
+import time
+open("/proc/self/comm", "w").write("victim")
+for _ in range(50):
+    time.sleep(0.002)
+until = time.thread_time() + 0.2
+while time.thread_time() < until:
+    sum(range(100_000))
+time.sleep(0.002)
+"""
+
+
+def test_it_shows_only_the_target_and_its_stalls():
+    loop = "printf bystander > /proc/self/comm; while :; do sleep 0.05; done"
+    with subprocess.Popen(["taskset", "-c", CPU, "sh", "-c", loop]) as bystander:
+        try:
+            frames = frames_of("--", sys.executable, "-S", "-c", VICTIM)
+        finally:
+            bystander.kill()
+    assert re.search(r"(?m)^  victim +\d+ +\d+ ", frames), frames
+    assert not re.search(r"(?m)^  bystander ", frames), frames
+    assert re.search(r"(?m)^  \d\d:\d\d:\d\d\.\d{3}  \d+ stalls? of .*\b[12]\d\d ms.* "
+                     r"victim\[\d+\] was on the CPU in user code", frames), frames
+
+
+def test_it_takes_filters_and_says_when_they_match_nothing():
+    frames = frames_of("--name", "getppid", "--comm", "getppid_loop", "--comm", "getppid_lop", "--",
+                       "sh", "-c", "exec getppid_loop 1000 0 > /dev/null")
+    assert re.search(r"(?m)^Syscalls\n.*\n  getppid +1,000 .*\n\n", frames)
+    assert "--comm 'getppid_lop' matches no task; did you mean 'getppid_loop'?" in frames
+
+
 def test_into_a_pipe_the_frames_add_up_to_the_recording(tmp_path):
     recording = tmp_path / "run.shim"
     done = subprocess.run(["shimobserve", "--top", "--cpu", CPU, "-o", recording, "--", "sh", "-c",
@@ -128,7 +167,8 @@ def test_into_a_pipe_the_frames_add_up_to_the_recording(tmp_path):
     assert "\033" not in done.stdout
     calls = re.findall(r"^  getppid +([\d,]+) ", done.stdout, re.MULTILINE)
     assert len(calls) >= 2
-    summary = subprocess.run(["shimreport", "summary", "--json", recording], capture_output=True,
-                             check=True).stdout
+    target = re.search(r"Only pid (\d+)", done.stdout)[1]
+    summary = subprocess.run(["shimreport", "summary", "--json", "--pid", target, recording],
+                             capture_output=True, check=True).stdout
     recorded = {each["name"]: each["calls"] for each in json.loads(summary)["syscalls"]}
     assert sum(int(count.replace(",", "")) for count in calls) == recorded["getppid"] >= 30000

@@ -143,12 +143,12 @@ void Findings::count_event(Group& group, const Event& event) const {
   if (shortest.duration_ns < time.duration_ns) shortest = time;
 }
 
-void Findings::end_recording(const StallFinder& source) {
+void Findings::end_recording(const StallFinder& source, std::int64_t busy_before_ns) {
   for (auto& [key, group] : groups_) {
     for (const Event& event : std::exchange(group.recent, {})) count_event(group, event);
   }
   set_aside_.waits_for_work += source.waits_for_work();
-  busy_ns_ += source.busy_ns();
+  busy_ns_ += source.busy_ns() - busy_before_ns;
   ++recording_;
 }
 

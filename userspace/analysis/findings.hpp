@@ -78,8 +78,9 @@ struct SetAside {
 class Findings {
  public:
   void add(const TargetStall& stall, const StallFinder& source);
-  // After each recording's last stall.
-  void end_recording(const StallFinder& source);
+  // After each recording's last stall. If the findings are about its latest part only,
+  // `busy_before_ns` is what source.busy_ns() was when that part began.
+  void end_recording(const StallFinder& source, std::int64_t busy_before_ns = 0);
 
   // Those that stand out, the most time lost first; but in a flight file, the one that fired it.
   // Call once, after the last recording.

@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <cmath>
 #include <new>
+#include <span>
+#include <utility>
 
-#include "base/text.hpp"
 #include "report/text/json_output.hpp"
 
 namespace shim {
@@ -28,6 +29,38 @@ std::string nested_arrays(std::span<const std::string> insides) {
   std::string arrays;
   for (const std::string& inside : insides) append_element(arrays, '[' + inside + ']');
   return '[' + arrays + ']';
+}
+
+// A row's times and its CPU follow from its place in the chunk.
+constexpr bool is_positional(const FieldSpec& field) {
+  return field.on_split == OnSplit::bounds || field.name == "cpu";
+}
+
+constexpr bool is_in_kind(const FieldSpec& field) {
+  return !is_positional(field) && (field.coding == Coding::shape || field.type == CellType::key);
+}
+
+constexpr bool is_sparse(const FieldSpec& field) {
+  return !is_positional(field) && !is_in_kind(field);
+}
+
+// A key is text, since JavaScript's numbers have 53 bits. A time counts from the row's start.
+template <typename F>
+std::string cell_json(const Row& row, const NameTable& names) {
+  const auto value = F::of(row);
+  if constexpr (F::kType == CellType::word) {
+    return json_string(words_of(value)[static_cast<std::size_t>(value)]);
+  } else if constexpr (F::kType == CellType::name) {
+    return json_string(names[value]);
+  } else if constexpr (F::kType == CellType::key) {
+    return value == F::empty() ? "null" : fmt::format(R"("{}")", value);
+  } else if constexpr (F::kType == CellType::time) {
+    return value == F::empty() ? "null" : std::to_string(value - row.start_ns);
+  } else if constexpr (F::kType == CellType::ratio) {
+    return value == F::empty() ? "null" : fmt::format("{}", static_cast<double>(value) / kCpcScale);
+  } else {
+    return value == F::empty() ? "null" : fmt::format("{}", value);
+  }
 }
 
 std::string base64(std::span<const unsigned char> bytes) {
@@ -58,38 +91,63 @@ std::string pack(const std::string& json) {
   return base64(std::span(deflated).first(size));
 }
 
-std::size_t DetailChunk::kind_of(const Row& row, const NameTable& names) {
-  const auto [entry, added] = kind_numbers_.try_emplace(
-      {row.state, row.detail, row.tid, row.pid, row.comm, row.quality, row.resumed, row.end_reason,
-       row.charged_tid, row.tag, row.tag_name},
-      kind_numbers_.size());
-  if (added) {
-    const auto name = [&](NameId id) { return json_string(printable(names[id])); };
+std::string describe_columns() {
+  std::string in_kind;
+  std::string sparse;
+  for (const FieldSpec& field : kFieldSpecs<Row>) {
+    if (is_positional(field)) continue;
     append_element(
-        kinds_, fmt::format(R"([{},{},{},{},{},"{}",{},"{}",{},"{}",{}])",
-                            static_cast<int>(row.state), name(row.detail), id_or_null(row.tid),
-                            id_or_null(row.pid), name(row.comm), name_of(row.quality), row.resumed,
-                            name_of(row.end_reason), id_or_null(row.charged_tid),
-                            row.tag == 0 ? "" : std::to_string(row.tag), name(row.tag_name)));
+        is_in_kind(field) ? in_kind : sparse,
+        fmt::format(R"({{"name":{},"meaning":{},"isTime":{},"isId":{}}})", json_string(field.name),
+                    json_string(field.meaning), field.type == CellType::time,
+                    field.type == CellType::id || field.name.ends_with("_id")));
+  }
+  return fmt::format(R"({{"inKind":[{}],"sparse":[{}]}})", in_kind, sparse);
+}
+
+void DetailChunk::SparseColumn::add(std::int64_t row, std::string_view value) {
+  append_element(pairs, std::to_string(row - std::exchange(last_row, row)));
+  append_element(pairs, value);
+}
+
+void DetailChunk::describe_task(std::int64_t task_id, const TaskIndex& tasks) {
+  const TaskId id = tasks.find(task_id);
+  if (id == kNoTask || !described_tasks_.insert(task_id).second) return;
+  const Task& task = tasks[id];
+  append_element(tasks_, fmt::format("[{},{},{},{}]", task_id, json_string(task.cgroup),
+                                     json_string(task.title), json_string(task.command_line)));
+}
+
+std::size_t DetailChunk::kind_of(const Row& row, const TimelineFrame& frame) {
+  Kind kind{};
+  for_each_field<Row>([&]<typename F>(F) {
+    if constexpr (is_in_kind(F::kSpec)) kind[F::kIndex] = static_cast<std::int64_t>(F::of(row));
+  });
+  const auto [entry, added] = kind_numbers_.try_emplace(kind, kind_numbers_.size());
+  if (added) {
+    std::string cells;
+    for_each_field<Row>([&]<typename F>(F) {
+      if constexpr (is_in_kind(F::kSpec)) append_element(cells, cell_json<F>(row, *frame.names));
+    });
+    append_element(kinds_, '[' + cells + ']');
+    describe_task(row.task_id, *frame.tasks);
   }
   return entry->second;
 }
 
 void DetailChunk::add(const Row& row, const TimelineFrame& frame) {
   if (rows_ == 0) start_ns_ = end_ns_ = row.start_ns;
-  append_element(kind_column_, std::to_string(kind_of(row, *frame.names)));
+  append_element(kind_column_, std::to_string(kind_of(row, frame)));
   append_element(durations_, std::to_string(row.duration_ns));
-
-  const bool long_call =
-      row.resumed && row.end_reason == EndReason::returned && row.call_start_ns != kUnknown;
-  if (long_call || row.start_ns != end_ns_ || row.runq_ns != kUnknown ||
-      row.lost_events != kUnknown) {
-    append_element(extras_, fmt::format("[{},{},{},{},{},{}]", rows_, row.start_ns - end_ns_,
-                                        number_or_null(long_call ? row.end_ns() - row.call_start_ns
-                                                                 : kUnknown),
-                                        number_or_null(row.runq_ns), id_or_null(row.waker_tid),
-                                        number_or_null(row.lost_events)));
-  }
+  if (row.start_ns != end_ns_) gaps_.add(rows_, std::to_string(row.start_ns - end_ns_));
+  for_each_field<Row>([&]<typename F>(F) {
+    if constexpr (is_sparse(F::kSpec)) {
+      // The row's own start, as most calls' call_start_ns is, would only take up room.
+      bool is_shown = F::of(row) != F::empty();
+      if constexpr (F::kType == CellType::time) is_shown = is_shown && F::of(row) != row.start_ns;
+      if (is_shown) sparse_[F::kIndex].add(rows_, cell_json<F>(row, *frame.names));
+    }
+  });
   values_.resize(frame.columns.size());
   for (std::size_t i = 0; i < values_.size(); ++i) {
     append_element(values_[i], number_or_null(row.values[frame.columns[i]]));
@@ -99,8 +157,14 @@ void DetailChunk::add(const Row& row, const TimelineFrame& frame) {
 }
 
 std::string DetailChunk::json() const {
-  return fmt::format(R"({{"kinds":[{}],"kind":[{}],"duration":[{}],"extras":[{}],"values":{}}})",
-                     kinds_, kind_column_, durations_, extras_, nested_arrays(values_));
+  std::vector<std::string> sparse;
+  for (std::size_t i = 0; i < sparse_.size(); ++i) {
+    if (is_sparse(kFieldSpecs<Row>[i])) sparse.push_back(sparse_[i].pairs);
+  }
+  return fmt::format(R"({{"kinds":[{}],"tasks":[{}],"kind":[{}],"duration":[{}],"gaps":[{}],)"
+                     R"("sparse":{},"values":{}}})",
+                     kinds_, tasks_, kind_column_, durations_, gaps_.pairs, nested_arrays(sparse),
+                     nested_arrays(values_));
 }
 
 void Overview::begin(std::int64_t start_ns, std::int64_t bin_ns, std::int64_t bins,
@@ -154,8 +218,8 @@ void Overview::close_bin() {
     const auto [entry, added] = task_numbers_.try_emplace(busiest->first, task_numbers_.size());
     const auto [tid, comm] = busiest->first;
     if (added) {
-      append_element(tasks_, fmt::format("[{},{}]", json_string(printable((*frame_->names)[comm])),
-                                         id_or_null(tid)));
+      append_element(tasks_,
+                     fmt::format("[{},{}]", json_string((*frame_->names)[comm]), id_or_null(tid)));
     }
     number = std::to_string(entry->second);
   }

@@ -3,21 +3,23 @@
 #include <array>
 #include <cstdint>
 #include <map>
-#include <span>
+#include <set>
 #include <string>
-#include <tuple>
+#include <string_view>
 #include <vector>
 
 #include "analysis/tasks.hpp"
 #include "model/recording_info.hpp"
+#include "model/schema.hpp"
 
 // The two encodings of one CPU's rows on the HTML page. page/recording.js decodes both.
 
 namespace shim {
 
-// What both need to know.
+// What both encodings need to know of the recording.
 struct TimelineFrame {
   const NameTable* names = nullptr;
+  const TaskIndex* tasks = nullptr;  // of the whole recording
   std::int64_t origin_ns = 0;        // times on the page count from here
   std::vector<std::size_t> columns;  // the values that get a track
   std::vector<bool> is_level;        // of each of those
@@ -26,7 +28,12 @@ struct TimelineFrame {
 // Deflated, then in base64.
 std::string pack(const std::string& json);
 
-// Consecutive rows, every one kept.
+// The name, type and meaning of the columns that a DetailChunk holds, as JSON.
+std::string describe_columns();
+
+// Consecutive rows, every one kept, with every column of the schema. The columns that many rows
+// have in common make up a row's kind, which is written once. The others are mostly empty, and are
+// lists of the rows that have them.
 class DetailChunk {
  public:
   static constexpr std::int64_t kMostRows = 4096;
@@ -39,21 +46,30 @@ class DetailChunk {
   [[nodiscard]] std::int64_t end_ns() const noexcept { return end_ns_; }
 
  private:
-  // What many rows have in common, and is therefore written once.
-  using Kind = std::tuple<State, NameId, std::int32_t, std::int32_t, NameId, Quality, bool,
-                          EndReason, std::int32_t, std::uint64_t, NameId>;
+  using Kind = std::array<std::int64_t, kFieldCount<Row>>;  // by column; the others are 0
+  // Pairs of numbers: how many rows after the previous pair's, and the value.
+  struct SparseColumn {
+    std::string pairs;
+    std::int64_t last_row = 0;
 
-  std::size_t kind_of(const Row& row, const NameTable& names);
+    void add(std::int64_t row, std::string_view value);
+  };
+
+  std::size_t kind_of(const Row& row, const TimelineFrame& frame);
+  void describe_task(std::int64_t task_id, const TaskIndex& tasks);
 
   std::int64_t rows_ = 0;
   std::int64_t start_ns_ = 0;
   std::int64_t end_ns_ = 0;
   std::map<Kind, std::size_t> kind_numbers_;
+  std::set<std::int64_t> described_tasks_;
   // The insides of JSON arrays.
   std::string kinds_;
+  std::string tasks_;
   std::string kind_column_;
   std::string durations_;
-  std::string extras_;
+  SparseColumn gaps_;  // the time since the previous row's end
+  std::array<SparseColumn, kFieldCount<Row>> sparse_;
   std::vector<std::string> values_;
 };
 

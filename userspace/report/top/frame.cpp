@@ -59,15 +59,39 @@ std::vector<std::string> render_to_fit(Table table, std::size_t rows, std::size_
   }
 }
 
+// As many whole sentences as fit, each wrapped at its spaces.
+std::vector<std::string> stall_lines(const std::vector<std::string>& stalls, ScreenSize room) {
+  std::vector<std::string> lines = {"", "Latest stalls"};
+  const std::size_t framing = lines.size();
+  for (const std::string& stall : stalls) {
+    const std::size_t before = lines.size();
+    const std::string sentence = printable(stall);
+    lines.emplace_back(" ");
+    for (const std::string_view word : split(sentence, ' ')) {
+      if (display_width(lines.back()) + 1 + display_width(word) > room.columns)
+        lines.emplace_back("   ");
+      lines.back().append(" ").append(word);
+    }
+    if (lines.size() <= room.lines || before == framing) continue;
+    lines.resize(before);
+    break;
+  }
+  if (lines.size() == framing) lines.clear();
+  return lines;
+}
+
 }  // namespace
 
 std::vector<std::string> render_frame(const std::vector<std::string>& heading,
+                                      const std::vector<std::string>& stalls,
                                       const Summary& summary, ScreenSize size) {
   // Terminals differ in where the cursor is once the last column is written.
   const std::size_t columns = size.columns - 1;
   std::vector<std::string> lines = heading;
   for (std::string& doubt : describe_doubts(summary.health())) lines.push_back(std::move(doubt));
   for (std::string& line : lines) line = printable(line);
+  for (std::string& line : stall_lines(stalls, {columns, size.lines / 3}))
+    lines.push_back(std::move(line));
 
   const std::vector<Table> tables = main_tables(summary, size.lines);
   const auto rows = share_lines(tables, size.lines - std::min(size.lines, lines.size()));

@@ -19,9 +19,6 @@ namespace {
 // For output that is not a terminal.
 constexpr ScreenSize kPageSize{.columns = 200, .lines = 60};
 
-// An analysis that has met more tasks than this is replaced, so that memory stays bounded.
-constexpr std::size_t kMostTasksKept = 100'000;
-
 // "Only pid 812 and descendants, nginx", or nothing.
 std::string describe_filter(const Filter& filter, const RecordedTarget& target) {
   std::vector<std::string> parts;
@@ -37,11 +34,10 @@ std::string describe_filter(const Filter& filter, const RecordedTarget& target) 
 
 }  // namespace
 
-template <typename Analysis, typename... Arguments>
-std::unique_ptr<Analysis> TopView::begin_analysis(Arguments&&... arguments) const {
-  auto analysis = std::make_unique<Analysis>(filter_, std::forward<Arguments>(arguments)...);
-  analysis->begin(info_, *names_);
-  tasks_.introduce_to(*analysis);
+template <typename Analysis>
+std::unique_ptr<Analysis> TopView::begin_analysis() const {
+  auto analysis = std::make_unique<Analysis>(filter_);
+  tasks_.begin(*analysis, info_, *names_);
   return analysis;
 }
 
@@ -51,6 +47,7 @@ void TopView::begin(const RecordingInfo& info, const NameTable& names) {
   const bool has_filter = !filter_.empty();
   filter_.target_only = info.has_tasks && !info.target.empty();
   if (has_filter) filter_check_ = begin_analysis<FilterCheck>();
+  if (filter_.names_tasks()) stalls_.emplace(filter_, info_, names, tasks_);
   start_interval(info.start_ns);
   if (!Terminal::available()) return;
   terminal_.emplace();
@@ -60,12 +57,14 @@ void TopView::begin(const RecordingInfo& info, const NameTable& names) {
 void TopView::write(const Row& row) {
   filling_->write(row);
   tasks_.note(row);
+  if (stalls_) stalls_->sink().write(row);
   if (filter_check_) filter_check_->write(row);
 }
 
 void TopView::add(const SideEntry& entry) {
   filling_->add(entry);
   if (const auto* task = std::get_if<TaskEntry>(&entry)) tasks_.add(*task);
+  if (stalls_) stalls_->sink().add(entry);
   if (filter_check_) filter_check_->add(entry);
 }
 
@@ -100,6 +99,7 @@ void TopView::finish(const RecordingInfo& info) {
   if (was_drawn && shown_.summary) {
     lost_in_rows_ += filling_->health().lost_in_rows;
   } else {
+    if (stalls_) stalls_->sink().finish(info);
     end_interval(info.end_ns == kUnknown ? monotonic_ns() : info.end_ns);
   }
   if (!was_drawn) return print_frame(kPageSize);
@@ -117,7 +117,7 @@ void TopView::check_filter() {
   unmatched_ = filter_check_->complaints();
   if (unmatched_.empty()) {
     filter_check_.reset();
-  } else if (filter_check_->tasks().size() > kMostTasksKept) {
+  } else if (tasks_.has_outgrown(*filter_check_)) {
     filter_check_ = begin_analysis<FilterCheck>();
   }
 }
@@ -133,7 +133,9 @@ void TopView::end_interval(std::int64_t now_ns) {
   check_filter();
   tasks_.forget_ended();
   lost_in_rows_ += filling_->health().lost_in_rows;
-  if (!paused_ || !shown_.summary) shown_ = {std::move(filling_), filling_from_ns_, now_ns};
+  Interval ended{std::move(filling_), filling_from_ns_, now_ns};
+  if (stalls_) ended.stalls = stalls_->end_interval(now_ns);
+  if (!paused_ || !shown_.summary) shown_ = std::move(ended);
   start_interval(now_ns);
 }
 
@@ -161,7 +163,7 @@ std::vector<std::string> TopView::frame(ScreenSize size) const {
   std::vector<std::string> heading = {join(parts, " | ")};
   if (!filter_.empty()) heading.push_back(describe_filter(filter_, info_.target));
   heading.insert(heading.end(), unmatched_.begin(), unmatched_.end());
-  return render_frame(heading, *shown_.summary, size);
+  return render_frame(heading, shown_.stalls, *shown_.summary, size);
 }
 
 void TopView::print_frame(ScreenSize size) const {

@@ -3,12 +3,14 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "analysis/filter_check.hpp"
 #include "analysis/summary.hpp"
 #include "model/live_view.hpp"
 #include "model/row_sink.hpp"
-#include "report/top/live_tasks.hpp"
+#include "report/top/live_analysis.hpp"
 #include "report/top/terminal.hpp"
 
 namespace shim {
@@ -33,10 +35,11 @@ class TopView final : public RowSink {
     std::unique_ptr<Summary> summary;
     std::int64_t from_ns = 0;
     std::int64_t to_ns = 0;
+    std::vector<std::string> stalls;
   };
 
-  template <typename Analysis, typename... Arguments>
-  std::unique_ptr<Analysis> begin_analysis(Arguments&&... arguments) const;
+  template <typename Analysis>
+  [[nodiscard]] std::unique_ptr<Analysis> begin_analysis() const;
   void check_filter();
   void start_interval(std::int64_t now_ns);
   void end_interval(std::int64_t now_ns);
@@ -55,6 +58,7 @@ class TopView final : public RowSink {
 
   std::unique_ptr<Summary> filling_;
   LiveTasks tasks_;
+  std::optional<LiveStalls> stalls_;           // if there is a target, or the filter names tasks
   std::unique_ptr<FilterCheck> filter_check_;  // until the filter has matched
   std::vector<std::string> unmatched_;
   std::int64_t filling_from_ns_ = 0;

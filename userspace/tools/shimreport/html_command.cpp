@@ -1,7 +1,6 @@
 #include "base/units.hpp"
 #include "formats/output_file.hpp"
 #include "report/html/html_page.hpp"
-#include "report/html/page_timeline.hpp"
 #include "report/text/json_output.hpp"
 #include "tools/shimreport/commands.hpp"
 #include "tools/shimreport/input.hpp"
@@ -38,7 +37,7 @@ shimreport html run.shim -o stall.html --from 1.2s --to 1.3s --max-size 2M)"};
   const std::string report = page_json(path.substr(path.rfind('/') + 1), *summary, *explainer);
 
   const std::size_t fixed_bytes = std::min(most_bytes, html_page(report, "").size() + 4096);
-  PageTimeline timeline(summary->health(), explainer->findings(), most_bytes - fixed_bytes);
+  PageTimeline timeline(*summary, explainer->findings(), most_bytes - fixed_bytes);
   input.read(timeline);
   file.start();
   file.append(html_page(report, timeline.json()));

@@ -108,10 +108,11 @@ void warn_of_doubts(const Health& health) {
 // run_tool() reports a failed write.
 void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
-// What stands between the reader and a sink: the window, and the check of an analysis's filter.
+// Stands between the reader and a sink. It applies the window, hides command lines, and checks
+// whether an analysis's filter matches anything.
 class Input::Front final : public RowSink {
  public:
-  Front(const Input& input, RowSink& sink, RowAnalysis* analysis)
+  Front(Input& input, RowSink& sink, RowAnalysis* analysis)
       : input_(input), analysis_(analysis), next_(&sink) {
     if (analysis == nullptr || analysis->filter().empty()) return;
     next_ = &tee_.emplace(check_.emplace(analysis->filter()), sink);
@@ -147,13 +148,14 @@ class Input::Front final : public RowSink {
   }
 
   void finish(const RecordingInfo& info) override {
-    if (input_.is_first_reading_) input_.window_.check_within(info, end_ns_);
+    if (!std::exchange(input_.has_checked_window_, true))
+      input_.window_.check_within(info, end_ns_);
     next_->finish(info);
     if (check_) analysis_->health().unmatched = check_->complaints();
   }
 
  private:
-  const Input& input_;
+  Input& input_;
   RowAnalysis* analysis_;
   RowSink* next_;
   std::optional<FilterCheck> check_;
@@ -195,7 +197,6 @@ Habits Input::learn_habits(const Filter& filter) {
 ReadReport Input::read(RowSink& sink) {
   ReadReport report = reader_.read(in_front_of(sink, nullptr));
   status_.clear();
-  is_first_reading_ = false;
   return report;
 }
 
@@ -206,7 +207,7 @@ void Input::run_analysis(RowAnalysis& analysis) {
   Health& health = analysis.health();
   note_reading(health, report);
   require_rows(health.rows, report);
-  if (!std::exchange(is_first_reading_, false)) return;
+  if (std::exchange(has_warned_of_filter_, true)) return;
   for (const std::string& complaint : health.unmatched) warn(path_ + ": " + complaint);
 }
 

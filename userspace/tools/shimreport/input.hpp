@@ -77,7 +77,9 @@ class Input {
   WindowRequest window_;
   CpuList cpus_;
   bool hides_command_lines_ = false;
-  bool is_first_reading_ = true;  // later ones do not repeat its warnings
+  // A command may read the file several times, and gives each warning once.
+  bool has_checked_window_ = false;
+  bool has_warned_of_filter_ = false;
   std::unique_ptr<Front> front_;
 };
 

@@ -24,8 +24,15 @@ shimreport why stall-0001.shim stall-0002.shim)"};
   WhyReport report;
   for (const std::string& path : paths) {
     Input input(path, window_of(*line));
-    Habits habits = input.learn_habits(filter);
-    report.end_recording(path, *input.analyse<StallFinder>(filter, &habits, false, report.taker()));
+    try {
+      Habits habits = input.learn_habits(filter);
+      report.end_recording(path,
+                           *input.analyse<StallFinder>(filter, &habits, false, report.taker()));
+    } catch (const OutsideRecording& outside) {
+      // Of a flight recorder's files, few hold any one time of day.
+      if (&path == &paths.back() && report.recordings().empty()) throw;
+      say(path + " is left out: " + outside.cause());
+    }
   }
   print(report.render(line->has("json")));
   return 0;

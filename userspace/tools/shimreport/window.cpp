@@ -77,7 +77,8 @@ void WindowRequest::check_within(const RecordingInfo& info, std::int64_t end_ns)
                             " outside the recording, which runs from " +
                             format_wall_range(info, info.start_ns, end_ns);
   const bool other_is_inside = from_ && to_ && outside.size() == 1;
-  if (!other_is_inside) throw Error(cause, "give a time within that, or name the log's time zone");
+  if (!other_is_inside)
+    throw OutsideRecording(cause, "give a time within that, or name the log's time zone");
   warn(cause);
 }
 

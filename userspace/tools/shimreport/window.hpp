@@ -6,9 +6,16 @@
 
 #include "analysis/filter.hpp"
 #include "base/cli/command_line.hpp"
+#include "base/error.hpp"
 #include "report/text/wall_time.hpp"
 
 namespace shim {
+
+// A recording does not hold the times of day that were asked for.
+class OutsideRecording : public Error {
+ public:
+  using Error::Error;
+};
 
 class WindowRequest {
  public:
@@ -18,8 +25,8 @@ class WindowRequest {
   [[nodiscard]] bool whole() const noexcept { return offsets_.whole() && !from_ && !to_; }
   // Throws if a time of day is given, and the recording has no wall clock.
   [[nodiscard]] TimeWindow resolve(const RecordingInfo& info) const;
-  // Once the recording's end is known: throws if the times of day lie outside it, and warns if one
-  // of the two does.
+  // Once the recording's end is known: throws OutsideRecording if the times of day lie outside it,
+  // and warns if one of the two does.
   void check_within(const RecordingInfo& info, std::int64_t end_ns) const;
 
  private:

@@ -1,5 +1,6 @@
 const { report, timeline: packedTimeline } = JSON.parse(byId('data').textContent);
 showHeader(report);
+showColumns(packedTimeline.columns);
 showHistograms(report.histograms);
 showTables(report.tables);
 const timeline = new TimelineView(await openRecording(packedTimeline), report);

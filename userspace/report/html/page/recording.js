@@ -1,4 +1,4 @@
-// Decodes what page_timeline.cpp and timeline_parts.cpp wrote. Times are offset_ns.
+// Decodes what html_page.cpp and timeline_parts.cpp wrote. Times are offset_ns.
 
 async function unpack(base64) {
   const text = atob(base64);
@@ -7,18 +7,28 @@ async function unpack(base64) {
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream('deflate'))).json();
 }
 
-function decodeKind(fields, states) {
-  const [state, detail, tid, pid, comm, quality, resumed, endReason, chargedTid, tag, tagName] = fields;
-  const stateName = states[state];
+// `cells` has the columns that many rows have in common, by their names in the CSV file.
+function decodeKind(cells, states, tasks) {
+  const { state: stateName, detail, tid, comm, tag, tag_name: tagName } = cells;
   const isTask = tid !== 0 && stateName !== 'idle' && stateName !== 'lost';
   const task = isTask ? taskLabel(comm, tid) : '';
-  const tagLabel = tag && (tagName ? `${tagName} ${tag}` : `tag ${tag}`);
+  const [cgroup, title, commandLine] = tasks.get(cells.task_id) ?? [];
+  const tagLabel = tag ? `${tagName || 'tag'} ${tag}` : '';
   const isCall = detail && stateName !== 'idle' && stateName !== 'lost';
   return {
-    state, stateName, detail, pid, quality, resumed, endReason, chargedTid, task, tagLabel,
+    cells, state: states.indexOf(stateName), stateName, task, cgroup, title, commandLine, tagLabel,
     label: isCall ? detail : stateName,
-    searchText: [stateName, isCall ? detail : '', task, tagLabel].join('\n').toLowerCase(),
+    searchText: [stateName, isCall ? detail : '', task, title, cgroup, tagLabel].join('\n').toLowerCase(),
   };
+}
+
+const byName = (columns, values) => Object.fromEntries(columns.map(({ name }, i) => [name, values[i]]));
+
+// A map from row index to value.
+function decodeSparse(pairs) {
+  const values = new Map();
+  for (let i = 0, index = 0; i < pairs.length; i += 2) values.set(index += pairs[i], pairs[i + 1]);
+  return values;
 }
 
 // Up to 4,096 consecutive rows of one CPU. They stay packed until they are looked at.
@@ -27,20 +37,19 @@ class Chunk {
   static MOST_DECODED = 400;
   static decoded = new Set();  // the least recently used first
 
-  constructor([start, end, count, packed], states) {
-    Object.assign(this, { start, end, count, packed, states, rows: null, loading: null });
+  constructor([start, end, count, packed], { states, columns }) {
+    Object.assign(this, { start, end, count, packed, states, columns, rows: null, loading: null });
   }
 
   async decode() {
     const raw = await unpack(this.packed);
-    const extras = new Map(raw.extras.map(([index, gap, latency, runq, waker, lost]) =>
-      [index, { gap, latency, runq, waker, lost }]));
     const start = new Float64Array(this.count);
-    for (const [index, { gap }] of extras) start[index] = gap;
+    for (const [index, gap] of decodeSparse(raw.gaps)) start[index] = gap;
     start[0] += this.start;
     for (let i = 1; i < this.count; i++) start[i] += start[i - 1] + raw.duration[i - 1];
-    const kinds = raw.kinds.map((fields) => decodeKind(fields, this.states));
-    return { ...raw, kinds, extras, start };
+    const tasks = new Map(raw.tasks.map(([taskId, ...texts]) => [taskId, texts]));
+    const kinds = raw.kinds.map((cells) => decodeKind(byName(this.columns.inKind, cells), this.states, tasks));
+    return { ...raw, kinds, start };
   }
 
   load() {
@@ -59,6 +68,12 @@ class Chunk {
   }
 }
 
+// One row's value in each of the schema's columns, by name. A time counts from the row's start.
+function cellsOf({ columns }, rows, index) {
+  const sparse = rows.sparse.map((pairs) => decodeSparse(pairs).get(index) ?? null);
+  return { ...rows.kinds[rows.kind[index]].cells, ...byName(columns.sparse, sparse) };
+}
+
 // The index of the first of a chunk's rows that ends after `time`.
 const rowAfter = (rows, time) =>
   firstIndex(rows.start.length, (i) => rows.start[i] + rows.duration[i] > time);
@@ -67,7 +82,7 @@ async function openRecording(data) {
   const lanes = await Promise.all(data.lanes.map(async (lane) => {
     const overview = await unpack(lane.overview);
     overview.tasks = overview.tasks.map(([comm, tid]) => taskLabel(comm, tid));
-    return { ...lane, overview, chunks: lane.chunks.map((chunk) => new Chunk(chunk, data.states)) };
+    return { ...lane, overview, chunks: lane.chunks.map((chunk) => new Chunk(chunk, data)) };
   }));
   const bins = lanes[0]?.overview.task.length ?? 0;
   const binAt = (time) => clamp(Math.floor((time - data.start) / data.binNs), 0, bins - 1);

@@ -1,4 +1,4 @@
-// Finds rows by task, tid, state, syscall, interrupt or tag.
+// Finds rows by task, tid, title, cgroup, state, syscall, interrupt or tag.
 
 class Search {
   static CHUNKS_AT_ONCE = 64;

@@ -11,6 +11,12 @@ function showHeader({ title, description, recording, doubts, limits }) {
   byId('limits').append(...limits.map((limit) => element('li', {}, limit)));
 }
 
+function showColumns({ inKind, sparse }) {
+  const withCode = (text) => text.split('`').map((piece, i) => (i % 2 ? element('code', {}, piece) : piece));
+  byId('columns').append(...[...inKind, ...sparse].flatMap(({ name, meaning }) =>
+    [element('dt', {}, element('code', {}, name)), element('dd', {}, ...withCode(meaning))]));
+}
+
 function makeTable({ title, headings, rows, more }) {
   const line = (tag, texts) => element('tr', {},
     ...texts.map((text, i) => element(tag, { className: headings[i].numeric ? 'numeric' : '' }, text)));

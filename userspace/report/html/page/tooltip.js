@@ -1,27 +1,46 @@
 // What lies under the pointer.
 
+// A column that rowFacts() does not put into words is shown by its name, so a new one needs no code.
+function formatCell({ name, isTime, isId }, value, rowStart) {
+  if (value === null || typeof value === 'string') return value;
+  if (value === true) return 'yes';
+  if (isTime) return formatTime(rowStart + value, 1);
+  if (isId) return String(value);
+  return name.endsWith('_ns') ? formatDuration(value) : formatCount(value);
+}
+
 function rowFacts(recording, rows, index) {
   const kind = rows.kinds[rows.kind[index]];
-  const { latency = null, runq = null, waker = null, lost = null } = rows.extras.get(index) ?? {};
-  const ns = rows.duration[index];
+  // The columns that are named here are put into words below, or are in the kind's labels.
+  const {
+    state, detail, pid, tid, comm, task_id: taskId, tag, tag_name: tagName, quality, resumed,
+    call_start_ns: callStart, end_reason: endReason, charged_tid: charged, runq_ns: runq, waker_tid: waker,
+    ...others
+  } = cellsOf(recording, rows, index);
+  const [start, ns] = [rows.start[index], rows.duration[index]];
+  const { inKind, sparse } = recording.columns;
   const facts = [
     ['duration', ns < 1000 ? `${ns} ns` : `${formatDuration(ns)} (${formatCount(ns)} ns)`],
-    ['start', formatTime(rows.start[index], 1)],
-    ['task', kind.task && (kind.pid === null ? kind.task : `${kind.task}, pid ${kind.pid}`)],
+    ['start', formatTime(start, 1)],
+    ['task', kind.task && (pid === null ? kind.task : `${kind.task}, pid ${pid}`)],
+    ['title', kind.title],
+    ['command line', kind.commandLine],
+    ['cgroup', kind.cgroup],
     ['tag', kind.tagLabel],
-    ['charged to', kind.chargedTid !== null && `tid ${kind.chargedTid}`],
-    [kind.stateName === 'idle' ? 'blocked in' : 'detail', kind.label !== kind.detail && kind.detail],
-    ['began', kind.resumed && 'before this row'],
-    ['whole call', latency !== null && formatDuration(latency)],
+    ['charged to', charged !== null && `tid ${charged}`],
+    [state === 'idle' ? 'blocked in' : 'detail', kind.label !== detail && detail],
+    ['began', resumed && 'before this row'],
+    ['whole call', callStart !== null && endReason === 'returned' && formatDuration(ns - callStart)],
     ['waited to run', runq !== null && formatDuration(runq)],
     ['woken by', waker !== null && (waker === 0 ? 'an interrupt' : `tid ${waker}`)],
-    ['then', kind.endReason],
-    ['lost events', lost !== null && formatCount(lost)],
-    ['quality', kind.quality !== 'exact' && kind.quality],
+    ['then', endReason],
+    ['quality', quality !== 'exact' && quality],
+    ...[...inKind, ...sparse].filter(({ name }) => name in others).map((column) =>
+      [column.name.replace(/_ns$/, '').replaceAll('_', ' '), formatCell(column, others[column.name], start)]),
     ...recording.tracks.map(({ name }, t) => [name, formatCount(rows.values[t][index] ?? 'not counted')]),
   ];
-  const title = kind.label === kind.stateName ? kind.label : `${kind.stateName} ${kind.label}`;
-  return { title: [swatch(kind.stateName), title], facts };
+  const title = kind.label === state ? kind.label : `${state} ${kind.label}`;
+  return { title: [swatch(state), title], facts };
 }
 
 function binFacts(recording, lane, time) {
