@@ -29,6 +29,8 @@ def read_table(path: Path, value_columns: list[str]) -> pd.DataFrame:
     # pandas parses integers with empty cells through float64, which is inexact above 2^53. So they
     # arrive as text, a block at a time to bound the memory that this takes.
     numbers = {**NUMBERS, **dict.fromkeys(value_columns, "int64")}
+    if "state" not in header:
+        numbers["cpu"] = "int32"  # which only a row is sure to have
     types = {name: object if name in numbers else NEVER_EMPTY.get(name, "category")
              for name in header}
     parts: dict[str, list[Any]] = {name: [] for name in header}

@@ -78,11 +78,13 @@ def _read_csv(path: Path, info: Info) -> Recording:
         rows = rows.take(np.lexsort((rows["start_ns"], rows["cpu"], end)))
         rows.index = pd.RangeIndex(len(rows))
     recording = Recording(rows, info, gaps=_gaps(rows, info, at_the_ends=False))
-    if count := {table["name"]: table["entries"] for table in info.get("tables", ())}.get("tasks"):
-        tasks = read_table(Path(f"{path}.tasks.csv"), [])
-        if len(tasks) != count or (tasks["time_ns"] - tasks["offset_ns"] != info["start_ns"]).any():
-            raise ValueError("the task table is not the one that the sidecar describes")
-        recording.tasks = latest_entries(tasks)
+    sizes = {table["name"]: table["entries"] for table in info.get("tables", ())}
+    for name in filter(sizes.get, ("tasks", "annotations")):
+        table = read_table(Path(f"{path}.{name}.csv"), [])
+        origins = table["time_ns" if name == "tasks" else "start_ns"] - table["offset_ns"]
+        if len(table) != sizes[name] or (origins != info["start_ns"]).any():
+            raise ValueError(f"the {name} are not those that the sidecar describes")
+        setattr(recording, name, latest_entries(table) if name == "tasks" else table)
     return recording
 
 

@@ -37,6 +37,7 @@ class Recording:
     gaps: pd.DataFrame = field(default_factory=pd.DataFrame)  # cpu, start_ns, duration_ns
     cut: bool = False  # the file is truncated inside a line or a chunk
     tasks: pd.DataFrame = field(default_factory=pd.DataFrame)  # the task table, by task_id
+    annotations: pd.DataFrame = field(default_factory=pd.DataFrame)
     selection: Array | None = None  # set by select()
 
     @property

@@ -31,6 +31,10 @@ def health_lines(recording: Recording) -> list[str]:
         lines.append(f"Lost: {health['lost']:,} events; {format_duration(health['lost_ns'])} of "
                      "CPU time could not be seen.")
     lines += [f"Missing: {line}." for line in recording.missing]
+    if health["unobserved_ns"]:
+        lines.append("Not observed: the target also ran for "
+                     f"{format_duration(health['unobserved_ns'])} on CPUs that were not being "
+                     "recorded. No total includes that time.")
     if health["distrusted_rows"]:
         kinds = ", ".join(f"{rows:,} {quality}" for quality, rows in health["quality"].items()
                           if rows and quality in totals.DISTRUSTED)

@@ -178,8 +178,8 @@ def _draw_stalls(axes: Any, findings: Sequence[dict[str, Any]], origin_ns: int,
                   max(stall["duration_ns"], narrowest) / size) for stall in finding["stalls"]]
         axes.broken_barh(spans, (len(findings) - number, LANE_HEIGHT), color=STALL_COLOUR,
                          linewidth=0)
-        culprit = f": {finding['culprit']['comm']}" if finding["culprit"] else ""
-        names.append(label(f"{number}. {finding['cause']}{culprit}"))
+        culprit = f"{finding['culprit']['comm']}, " if finding["culprit"] else ""
+        names.append(label(f"{number}. {culprit}{finding['cause']}"))
     _label_lanes(axes, names, edges)
     some = any(len(finding["stalls"]) < finding["count"] for finding in findings)
     axes.set_title("Stalls, by finding" + (": the longest of each" if some else ""))

@@ -134,8 +134,17 @@ def health(recording: Recording) -> dict[str, Any]:
             "quality": {quality: int(qualities[quality]) for quality in QUALITIES},
             "gaps": max(len(recording.gaps), int(recording.cut)),
             "gap_ns": int(recording.gaps.duration_ns.sum()),
+            "unobserved_ns": _unobserved_ns(recording.annotations),
             "missing": recording.missing,
             "assumed": recording.assumptions}
+
+
+def _unobserved_ns(annotations: pd.DataFrame) -> int:
+    """How long the target ran on CPUs that were not recorded."""
+    if annotations.empty:
+        return 0
+    unobserved = annotations[annotations.kind == "unobserved"]
+    return int(unobserved.amount_ns.fillna(unobserved.duration_ns).sum())
 
 
 def _sums(group: Array, values: Array, where: Array, groups: int) -> Array:

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -47,7 +48,8 @@ def planted(tmp_path_factory):
     script.row(HOG, "user", 7 * MS, cpu=1, end_reason="preempted")
     script.row(NEWCOMER, "user", script.now() - script.now(1), cpu=1)
     path = script.save(tmp_path_factory.mktemp("planted") / "planted.csv", has_tasks=True,
-                       tables=[{"name": "tasks", "entries": len(ENTRIES)}],
+                       tables=[{"name": "tasks", "entries": len(ENTRIES)},
+                               {"name": "annotations", "entries": 2}],
                        target={"pid": 100, "cgroup": ""}, wall_offset_ns=NOON_NS - ORIGIN_NS)
     with Path(f"{path}.tasks.csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, ["time_ns", "offset_ns", *SHELL, "in_target", "title",
@@ -55,6 +57,9 @@ def planted(tmp_path_factory):
         writer.writeheader()
         writer.writerows({"time_ns": ORIGIN_NS, "offset_ns": 0, "in_target": 0, **entry}
                          for entry in ENTRIES)
+    Path(f"{path}.annotations.csv").write_text(
+        "start_ns,duration_ns,offset_ns,kind,cpu,tid,amount_ns\n"
+        f"{ORIGIN_NS},{2 * MS},0,unobserved,,100,{MS}\n{ORIGIN_NS},{2 * MS},0,nmi,1,,\n")
     for suffix in (".shim", ".whole.csv"):
         shimreport("convert", path, "-o", path.with_suffix(suffix))
     return path.with_suffix(".whole.csv"), path.with_suffix(".shim"), stalls
@@ -79,6 +84,15 @@ def test_an_exec_and_a_reused_pid_are_separate_tasks(planted, form):
         "server: idle", "server --port 1", "/web/inner"]
 
 
+def test_a_task_table_that_is_gone_is_reported(planted, tmp_path):
+    for suffix in ("", ".json", ".annotations.csv"):
+        shutil.copy(f"{planted[0]}{suffix}", tmp_path)
+    recording = read(tmp_path / planted[0].name)
+    assert recording.tasks.empty and "tasks.csv" in " ".join(recording.missing)
+    assert totals.by_task(recording).cpu_ns.tolist() == [
+        task["cpu_ns"] for task in report("summary", tmp_path / planted[0].name)["tasks"]]
+
+
 @pytest.mark.parametrize("flag, value, task_ids", [
     ("pid", 100, {1, 2}), ("tid", 301, {5}), ("comm", "server", {2}), ("cpu", 1, {3, 4}),
     ("cgroup", "/web", {1, 2}), ("cgroup", "/sys/fs/cgroup/web/inner/", {2}),
@@ -99,6 +113,7 @@ def test_the_target_is_named_and_its_stalls_come_before_the_tables(planted):
     assert (finding["culprit"]["comm"], finding["count"]) == ("hog", 2)
     head, stalls, tasks, *_ = analyze(planted[1], "--target", "--no-pictures").stdout.split("\n\n")
     assert "Target: process 100 and its descendants." in head
+    assert head.startswith("Not observed: the target also ran for 1.00 ms")
     assert "1. " in stalls and "hog[200]" in stalls
     assert "server: idle" in tasks and "hog" not in tasks
 
