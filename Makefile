@@ -19,7 +19,7 @@ all: ## Build the tools into build/bin and the libraries into build/lib
 deps: ## Install the Debian packages that the tools and scripts need
 	@scripts/deps install $(TO_USE)
 
-demo: deps all ## Record a small workload and show its analysis
+demo: deps all ## Show where a small workload's time goes, and why another stalls
 	@scripts/demo
 
 module: ## Build kmod/shim_signal.ko for the running kernel, or for KDIR
