@@ -75,7 +75,13 @@ bool CpuSlices::has_loss(std::int32_t cpu, std::int64_t from_ns, std::int64_t to
   return latest != losses.rend() && latest->second > from_ns;
 }
 
-void RecentPast::add(const Annotation& annotation) {
+void RecentPast::add(Annotation annotation) {
+  if (annotation.kind == AnnotationKind::throttled && annotation.amount_ns != kUnknown) {
+    // The quota ran out at some time during the wait, and the task ran soon after it was refilled.
+    const std::int64_t ns = std::min(annotation.amount_ns, annotation.duration_ns);
+    annotation.start_ns = annotation.end_ns() - ns;
+    annotation.duration_ns = ns;
+  }
   const bool of_cpu =
       annotation.kind == AnnotationKind::steal || annotation.kind == AnnotationKind::nmi;
   if (by_tid_.size() > kMostAnnotatedThreads) by_tid_.clear();

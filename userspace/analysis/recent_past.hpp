@@ -101,7 +101,7 @@ class RecentPast {
  public:
   void begin(std::size_t cpu_count) { slices_.begin(cpu_count); }
   void add(const Row& row, TaskId task) { slices_.add(row, task); }
-  void add(const Annotation& annotation);
+  void add(Annotation annotation);
   // A task's first row is at `start_ns`.
   void add_task(TaskId task, std::int64_t start_ns) { grown_to(tasks_, task).since_ns = start_ns; }
   // Replaces any of the task's waits that began no earlier.
