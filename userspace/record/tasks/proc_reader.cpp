@@ -142,17 +142,15 @@ void ProcReader::survey() {
   shared_->wants_survey = true;
 }
 
-bool ProcReader::ask(const Question& question) {
-  if (backlog_ + asked_.size() >= kMaxQuestions) return false;
-  asked_.push_back(question);
-  return true;
+void ProcReader::ask(const Question& question) {
+  if (backlog_ + asked_.size() < kMaxQuestions) asked_.push_back(question);
 }
 
-bool ProcReader::ask_process(std::int32_t pid, bool with_origin) {
-  return ask({.pid = pid, .with_origin = with_origin});
+void ProcReader::ask_process(std::int32_t pid, bool with_origin) {
+  ask({.pid = pid, .with_origin = with_origin});
 }
 
-bool ProcReader::ask_thread(std::int32_t pid, std::int32_t tid) { return ask({pid, tid}); }
+void ProcReader::ask_thread(std::int32_t pid, std::int32_t tid) { ask({pid, tid}); }
 
 void ProcReader::dispatch() {
   std::unique_lock lock(shared_->mutex);

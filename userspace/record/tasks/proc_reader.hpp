@@ -30,8 +30,8 @@ class ProcReader {
 
   // Names every cgroup, and reads every process while there is no other question.
   void survey();
-  bool ask_process(std::int32_t pid, bool with_origin);
-  bool ask_thread(std::int32_t pid, std::int32_t tid);
+  void ask_process(std::int32_t pid, bool with_origin);
+  void ask_thread(std::int32_t pid, std::int32_t tid);
   // Hands the questions asked since the last call to a thread.
   void dispatch();
   // Waits until every question but the survey is answered, or the time is up.
@@ -48,7 +48,7 @@ class ProcReader {
   struct Shared;
   struct Worker;
 
-  bool ask(const Question& question);
+  void ask(const Question& question);
 
   std::shared_ptr<Shared> shared_;
   std::vector<Question> asked_;

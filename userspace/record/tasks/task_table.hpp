@@ -38,9 +38,9 @@ class TaskTable {
     std::size_t max_live_tasks = 65'536;
     std::size_t max_exited_tasks = 8'192;
     std::function<void(TaskEntry)> emit;
-    // Each asks for a later take(ProcAnswer), and is false if the question was refused.
-    std::function<bool(std::int32_t pid, bool with_origin)> ask_process;
-    std::function<bool(std::int32_t pid, std::int32_t tid)> ask_thread;
+    // Each asks for a later take(ProcAnswer), which may never come.
+    std::function<void(std::int32_t pid, bool with_origin)> ask_process;
+    std::function<void(std::int32_t pid, std::int32_t tid)> ask_thread;
   };
 
   explicit TaskTable(Setup setup);

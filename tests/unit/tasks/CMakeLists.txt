@@ -1,0 +1,1 @@
+shim_unit_test(tasks shim_tasks)

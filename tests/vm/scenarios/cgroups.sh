@@ -1,0 +1,36 @@
+# shellcheck shell=sh
+# Tasks in, below and beside a target cgroup, and in a container's that is gone at once.
+
+id=0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef
+cat >work.sh <<END
+cd /sys/fs/cgroup
+echo "pid=\$\$"
+mkdir app/docker-$id.scope
+sh -c 'echo "contained_pid=\$\$"; echo \$\$ >app/docker-$id.scope/cgroup.procs; task_lives exit; :'
+rmdir app/docker-$id.scope
+sh -c 'echo "visitor_pid=\$\$"; echo \$\$ >app/cgroup.procs; echo \$\$ >apple/cgroup.procs; :'
+[ ! -f cgroup.controllers ] || task_lives into app/inner | grep born_pid
+END
+
+observe_cgroups() {
+  mkdir -p /sys/fs/cgroup/app/inner /sys/fs/cgroup/apple
+  helper sleep 1000
+  echo $! >/sys/fs/cgroup/app/inner/cgroup.procs
+  echo "asleep_pid=$!" >"$1-pids.out"
+  helper taskset -c "$CPU" sleeper 100000 5000 >/dev/null
+  echo $! >/sys/fs/cgroup/apple/cgroup.procs
+  echo "beside_pid=$!" >>"$1-pids.out"
+  start "$1" --cpu "$CPU" --signals sched --cgroup app
+  on_cpu sh -e work.sh >>"$1-pids.out"
+  finish "$1" TERM
+  end_helpers
+  rmdir /sys/fs/cgroup/app/inner /sys/fs/cgroup/app /sys/fs/cgroup/apple
+  umount /sys/fs/cgroup
+}
+
+mount -t cgroup2 none /sys/fs/cgroup
+observe_cgroups version2
+shimreport summary version2.csv --by cgroups >summary.txt
+# The kernel lets go of a version 1 hierarchy some time after its last cgroup is removed.
+await mount -t cgroup -o cpu none /sys/fs/cgroup
+observe_cgroups version1
