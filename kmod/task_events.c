@@ -123,7 +123,8 @@ void shim_probe_fork(void *data, struct task_struct *child,
 
 void shim_probe_exec_rename(struct task_struct *task, const u64 *comm)
 {
-	RUN_TASK_HOOK(shim_on_exec_rename(task, comm));
+	if (shim_task_in_exec(task))
+		RUN_TASK_HOOK(shim_on_exec_rename(task, comm));
 }
 
 void shim_probe_exec(void *data, struct task_struct *task, pid_t old_tid,
@@ -195,11 +196,10 @@ int shim_task_queue_read(struct shim_task_read __user *argument)
 		return -EFAULT;
 	mutex_lock(&reader_lock);
 	if (queue) {
-		error = kfifo_to_user(&queue->fifo,
-				      u64_to_user_ptr(request.buffer),
-				      min_t(u64, request.bytes,
-					    SHIM_TASK_QUEUE_BYTES),
-				      &copied);
+		error = kfifo_to_user(
+			&queue->fifo, u64_to_user_ptr(request.buffer),
+			min_t(u64, request.bytes, SHIM_TASK_QUEUE_BYTES),
+			&copied);
 		request.dropped = READ_ONCE(queue->dropped);
 	}
 	mutex_unlock(&reader_lock);

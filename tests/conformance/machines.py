@@ -52,28 +52,29 @@ class Machine:
 
 
 MACHINES = [
-    Machine("here", None, jobs("bpf", CORE, REST, "split redis time_namespace")),
+    Machine("here", None, jobs("bpf", CORE, REST, "split redis time_namespace",
+                               "tasks task_flood blocked_proc postgres")),
     Machine("6.1", "--reserve",
-            jobs("device", CORE, REST, MACHINE, MODULE, "clocks parameters")
+            jobs("device", CORE, REST, MACHINE, MODULE, "clocks parameters tasks cgroups")
             + jobs("devmem", "timeline title page_faults killed unloading client damaged_region")
-            + jobs("bpf", "timeline hotplug loss"),
-            jobs("devmem", CORE, REST, MACHINE, MODULE)
-            + jobs("bpf", CORE, REST, MACHINE, "clocks")),
+            + jobs("bpf", "timeline hotplug loss cgroups"),
+            jobs("devmem", CORE, REST, MACHINE, MODULE) + jobs("device", "task_flood")
+            + jobs("bpf", CORE, REST, MACHINE, "clocks tasks")),
     # With slub_debug no CPU keeps a slab to itself, so the counts of objects are exact.
     Machine("storm", "--cpus 2 --reserve --append slub_debug=F", jobs("device", "reload"),
             jobs("devmem", "reload") + jobs("device", "reload_200")),
     # No hotplug here: this kernel will not take an isolated CPU offline.
     Machine("6.12", "--kernel 6.12 --reserve --append preempt=full --append isolcpus=3",
             jobs("device bpf", CORE) + jobs("device", "isolated"),
-            jobs("device bpf", REST) + jobs("device", MODULE)
+            jobs("device bpf", REST, "tasks cgroups") + jobs("device", MODULE)
             + jobs("devmem", CORE, "client")),
     Machine("6.12-rt", "--kernel 6.12-rt --reserve", jobs("device bpf", CORE),
-            jobs("device bpf", REST, MACHINE) + jobs("device", MODULE)
+            jobs("device bpf", REST, MACHINE, "tasks cgroups") + jobs("device", MODULE)
             + jobs("devmem", CORE, "client")),
     # An instruction takes 2 ns and a cycle 1 ns.
     Machine("arm64", "--arch arm64 --icount 1 --cpus 2",
             jobs("device bpf", CORE, "counters") + jobs("device", "counter_loss"),
-            jobs("device bpf", REST, "counter_loss") + jobs("device", MODULE)),
+            jobs("device bpf", REST, "counter_loss tasks") + jobs("device", MODULE)),
     Machine("one-cpu", "--cpus 1", jobs("device bpf", "one_cpu")),
     Machine("18-cpus", "--cpus 18 --reserve", jobs("devmem", "all_cpus client")),
     Machine("64-cpus", "--cpus 64 --reserve --memory 2G", [],
@@ -82,7 +83,7 @@ MACHINES = [
             "--kernel newest --reserve --append preempt=full --env RERUNS_AFTER_A_SKIP=5", [],
             # The busy outsider of `namespaces` makes this kernel skip BPF hooks, which leaves that
             # scenario no known answer. `preemption` checks that such skips are counted.
-            jobs("device", CORE, REST, MACHINE, MODULE)
+            jobs("device", CORE, REST, MACHINE, MODULE, "tasks cgroups")
             + jobs("bpf", CORE, REST.replace("namespaces", ""), MACHINE)
             + jobs("devmem", CORE, "client")),
 ]

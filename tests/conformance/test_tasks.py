@@ -57,7 +57,7 @@ def test_a_pid_that_is_reused_on_an_unobserved_cpu_is_two_tasks(run: Run) -> Non
         assert hog_ns > 80 * MILLISECOND and newcomer_ns > 8 * MILLISECOND
 
     summary = json.loads(run.text("summary.json"))
-    shown = [task["total_ns"] for task in summary["tasks"] if task["tid"] == pid]
+    shown = [task["cpu_ns"] for task in summary["tasks"] if task["tid"] == pid]
     assert sorted(shown) == sorted(times_by_task(run.rows("lives"), pid))
 
 
@@ -136,8 +136,10 @@ def test_tasks_outside_the_pid_namespace_are_told_apart(run: Run) -> None:
 def test_the_target_of_a_command_is_all_its_descendants(run: Run) -> None:
     facts, table = run.facts("lives"), tasks(run, "lives")
     # The namespace holds the recorder, which is process 1, and the command's family.
-    assert set(table[table.pid > 1].in_target) == {1}
-    assert set(table[table.pid <= 1].in_target) == {0}
+    # The command's process runs the recorder's code until its exec.
+    family = (table.pid > 1) & (table.comm != "shimobserve")
+    assert set(table[family].in_target) == {1}
+    assert set(table[~family].in_target) == {0}
     daemon = of_process(table, facts.daemon_pid).iloc[-1]
     assert (daemon.command_line, daemon.parent_pid) == ("task_lives exit daemon", 1)
 
@@ -189,7 +191,7 @@ def test_a_blocked_read_of_proc_holds_up_nothing_else(run: Run) -> None:
     facts, table = run.facts("pids"), tasks(run, "trace")
     assert facts.blocked_pid in set(run.complete_rows("trace").pid)
     assert of_process(table, facts.blocked_pid).iloc[-1].command_line == ""
-    assert of_process(table, facts.other_pid).iloc[-1].command_line == "sleeper 100000 5001"
+    assert of_process(table, facts.other_pid).iloc[-1].command_line == "sleeper 1000 100001"
 
 
 @after("cgroups")

@@ -47,7 +47,7 @@ class Table : public testing::Test {
                     .max_exited_tasks = kExited,
                     .emit = [this](const TaskEntry& entry) { entries_[entry.task_id] = entry; },
                     .ask_process = [](std::int32_t, bool) {},
-                    .ask_thread = [](std::int32_t, std::int32_t) {}}};
+                    .ask_thread = [](std::int32_t, std::int32_t, std::uint64_t) {}}};
 };
 
 TEST_F(Table, AReadOfProcThatSpansAReuseOfThePidDescribesNeitherHolder) {

@@ -3,9 +3,9 @@
 # were held: in the recorder's mount namespace, that file is a FIFO.
 
 mkfifo never
-helper taskset -c "$CPU" sleeper 100000 5000 >/dev/null
+helper taskset -c "$CPU" sleeper 1000 100000 >/dev/null
 blocked=$!
-helper taskset -c "$CPU" sleeper 100000 5001 >/dev/null
+helper taskset -c "$CPU" sleeper 1000 100001 >/dev/null
 printf 'blocked_pid=%s\nother_pid=%s\n' $blocked $! >pids.out
 # shellcheck disable=SC2016
 attempt trace unshare --mount sh -ec 'mount --bind never "/proc/$0/cmdline"; exec "$@"' $blocked \

@@ -17,7 +17,7 @@ observe_cgroups() {
   helper sleep 1000
   echo $! >/sys/fs/cgroup/app/inner/cgroup.procs
   echo "asleep_pid=$!" >"$1-pids.out"
-  helper taskset -c "$CPU" sleeper 100000 5000 >/dev/null
+  helper taskset -c "$CPU" sleeper 1000 100000 >/dev/null
   echo $! >/sys/fs/cgroup/apple/cgroup.procs
   echo "beside_pid=$!" >>"$1-pids.out"
   start "$1" --cpu "$CPU" --signals sched --cgroup app

@@ -8,8 +8,8 @@ in_namespace() {
     shimobserve --source "$SOURCE" --cpu "$CPU" -o "$name.csv" "$@"
 }
 
-helper taskset -c "$CPU" sleeper 100000 20000 >/dev/null
-helper taskset -c "$CPU" sleeper 100000 20000 >/dev/null
+helper taskset -c "$CPU" sleeper 1000 100000 >/dev/null
+helper taskset -c "$CPU" sleeper 1000 100000 >/dev/null
 in_namespace lives -- task_lives all "$CPU" "$OTHER"
 end_helpers
 shimreport summary lives.csv --json >summary.json
@@ -32,7 +32,8 @@ wait $members
 kill $recorder
 wait $recorder
 END
-helper sleeper 100000 20000 >outsider.out
+helper sleeper 1000 100000 >/dev/null
+echo "tid=$!" >outsider.out
 attempt family sh -e family.sh
 end_helpers
 

@@ -156,6 +156,7 @@ void Timeline::close(std::int64_t end_ns) {
   row_.start_ns = open_ns_ + settings_.clock_offset_ns;
   row_.duration_ns = std::max<std::int64_t>(end_ns - open_ns_, 1);
   if (row_.call_start_ns != kUnknown) row_.call_start_ns += settings_.clock_offset_ns;
+  if (settings_.tasks != nullptr) settings_.tasks->reach(end_ns);
   settings_.sink->write(row_);
 
   ++tally_.rows;

@@ -34,7 +34,7 @@ struct ObserveOptions {
   std::int64_t tick_ns = 0;
   SamplingOptions sampling;
   bool command_lines = true;  // and titles, in the task table
-  bool strict = false;  // what cannot be counted, or is lost, is a failure
+  bool strict = false;        // what cannot be counted, or is lost, is a failure
 };
 
 // Where a session's messages go, a line at a time.

@@ -136,9 +136,13 @@ void Session::start_collector(RowSink& sink) {
   tasks_ = std::make_unique<TaskTracker>(
       TaskTracker::Setup{info_.target, info_.recorder_pid, options_.command_lines, clock_offset_ns_,
                          std::bind_front(&Publisher::read_task_events, publisher_.get())});
-  const TimelineSettings settings{
-      &sink,           &labels_, options_.signals, counters_.published, info_.columns.size(),
-      clock_offset_ns_, tasks_.get()};
+  const TimelineSettings settings{&sink,
+                                  &labels_,
+                                  options_.signals,
+                                  counters_.published,
+                                  info_.columns.size(),
+                                  clock_offset_ns_,
+                                  tasks_.get()};
   if (sampler_) {
     const SampleLoop::Setup loop{
         .published_counters = counters_.published,

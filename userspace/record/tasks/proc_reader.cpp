@@ -44,11 +44,9 @@ struct ProcReader::Shared {
     ProcAnswer answer{.began_ns = read.began_ns};
     lock.unlock();
     if (is_process) {
-      answer.facts = read_process(question.pid, question.with_origin);
+      answer.facts = read_process(question.pid, reads_arguments, question.with_origin);
     } else {
-      answer.facts = ThreadFacts{.pid = question.pid,
-                                 .tid = question.tid,
-                                 .cgroup = read_thread_cgroup(question.pid, question.tid)};
+      answer.facts = ThreadCgroup{question.life, read_thread_cgroup(question.pid, question.tid)};
     }
     lock.lock();
     answer.ended_ns = now_ns();
@@ -58,7 +56,8 @@ struct ProcReader::Shared {
   void begin_survey(const Read& read, std::unique_lock<std::mutex>& lock) {
     lock.unlock();
     std::vector<CgroupName> cgroups = cgroups_below("/");
-    std::vector<std::int32_t> pids = list_processes();
+    std::vector<std::int32_t> pids;
+    if (reads_arguments) pids = list_processes();
     lock.lock();
     answers.push_back({read.began_ns, now_ns(), std::move(cgroups)});
     unsurveyed = std::move(pids);
@@ -88,6 +87,7 @@ struct ProcReader::Shared {
   }
 
   std::int64_t clock_offset_ns = 0;
+  bool reads_arguments = true;
   std::mutex mutex;
   std::condition_variable changed;
   std::condition_variable answered;
@@ -117,8 +117,10 @@ struct ProcReader::Worker {
   std::thread thread;
 };
 
-ProcReader::ProcReader(std::int64_t clock_offset_ns) : shared_(std::make_shared<Shared>()) {
+ProcReader::ProcReader(std::int64_t clock_offset_ns, bool reads_arguments)
+    : shared_(std::make_shared<Shared>()) {
   shared_->clock_offset_ns = clock_offset_ns;
+  shared_->reads_arguments = reads_arguments;
 }
 
 ProcReader::~ProcReader() {
@@ -150,7 +152,9 @@ void ProcReader::ask_process(std::int32_t pid, bool with_origin) {
   ask({.pid = pid, .with_origin = with_origin});
 }
 
-void ProcReader::ask_thread(std::int32_t pid, std::int32_t tid) { ask({pid, tid}); }
+void ProcReader::ask_thread(std::int32_t pid, std::int32_t tid, std::uint64_t life) {
+  ask({pid, tid, life});
+}
 
 void ProcReader::dispatch() {
   std::unique_lock lock(shared_->mutex);

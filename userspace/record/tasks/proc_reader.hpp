@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -10,11 +11,16 @@
 
 namespace shim {
 
+struct ThreadCgroup {
+  std::uint64_t life = 0;  // as given in the question
+  std::string path;
+};
+
 struct ProcAnswer {
   // When the read began and ended, on the kernel's clock.
   std::int64_t began_ns = 0;
   std::int64_t ended_ns = 0;
-  std::variant<ProcessFacts, ThreadFacts, std::vector<CgroupName>> facts;
+  std::variant<ProcessFacts, ThreadCgroup, std::vector<CgroupName>> facts;
 };
 
 // No call waits for a read, but wait_for_questions(). A thread that is blocked in one outlives this
@@ -23,7 +29,7 @@ class ProcReader {
  public:
   static constexpr std::size_t kMaxQuestions = 16'384;
 
-  explicit ProcReader(std::int64_t clock_offset_ns);
+  ProcReader(std::int64_t clock_offset_ns, bool reads_arguments);
   ProcReader(const ProcReader&) = delete;
   ProcReader& operator=(const ProcReader&) = delete;
   ~ProcReader();
@@ -31,7 +37,7 @@ class ProcReader {
   // Names every cgroup, and reads every process while there is no other question.
   void survey();
   void ask_process(std::int32_t pid, bool with_origin);
-  void ask_thread(std::int32_t pid, std::int32_t tid);
+  void ask_thread(std::int32_t pid, std::int32_t tid, std::uint64_t life);
   // Hands the questions asked since the last call to a thread.
   void dispatch();
   // Waits until every question but the survey is answered, or the time is up.
@@ -43,6 +49,7 @@ class ProcReader {
   struct Question {
     std::int32_t pid = kNoId;
     std::int32_t tid = kNoId;  // set if it is about a thread
+    std::uint64_t life = 0;
     bool with_origin = false;
   };
   struct Shared;

@@ -84,16 +84,16 @@ std::uint64_t inode_of(const std::string& path) {
 
 std::vector<std::int32_t> list_processes() { return numbers_in("/proc"); }
 
-ProcessFacts read_process(std::int32_t pid, bool with_origin) {
+ProcessFacts read_process(std::int32_t pid, bool with_arguments, bool with_origin) {
   ProcessFacts facts{.pid = pid};
+  if (with_origin) facts.parent_pid = Status(pid).parent_pid();
+  if (!with_arguments) return facts;
   const UniqueFd file(::open(fmt::format("/proc/{}/cmdline", pid).c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return facts;
   facts.arguments.resize(SHIM_TASK_TEXT_BYTES);
   const ssize_t bytes = ::read(file.get(), facts.arguments.data(), facts.arguments.size());
   facts.arguments.resize(std::max<ssize_t>(bytes, 0));
-  if (!with_origin) return facts;
-  facts.parent_pid = Status(pid).parent_pid();
-  if (bytes > 0) {
+  if (with_origin && bytes > 0) {
     std::error_code error;
     facts.executable = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), error);
   }

@@ -34,9 +34,9 @@ struct CgroupName {
 
 std::vector<std::int32_t> list_processes();
 
-// Blocks for as long as somebody holds the process's mmap lock. parent_pid and executable are read
-// only `with_origin`.
-ProcessFacts read_process(std::int32_t pid, bool with_origin);
+// Reading the arguments blocks for as long as somebody holds the process's mmap lock. parent_pid
+// and executable are read only `with_origin`.
+ProcessFacts read_process(std::int32_t pid, bool with_arguments, bool with_origin);
 
 std::string read_thread_cgroup(std::int32_t pid, std::int32_t tid);
 // The path in the hierarchy that controls CPU time, from the text of /proc/PID/cgroup.

@@ -25,6 +25,7 @@ bool is_in_or_below(std::string_view path, std::string_view ancestor) {
 
 bool TaskTable::is_in_target(const Task& task) const {
   if (task.process->pid != kNoId && task.process->pid == setup_.recorder_pid) return false;
+  if (task.process->is_held_command) return false;
   return task.process->in_target ||
          (task.cgroup && is_in_or_below(task.cgroup->path, setup_.target.cgroup));
 }
@@ -34,7 +35,7 @@ void TaskTable::emit(Task& task) {
   const bool has_path = task.cgroup && !task.cgroup->path.empty();
   if (task.id == kUnknown) {
     task.id = next_id_++;
-    if (!has_path && task.tid != kNoId) setup_.ask_thread(process.pid, task.tid);
+    if (!has_path && task.tid != kNoId) setup_.ask_thread(process.pid, task.tid, task.life);
   }
   task.in_target = is_in_target(task);
   const char* comm = reinterpret_cast<const char*>(task.comm.data());
@@ -113,7 +114,7 @@ void TaskTable::take_move(const shim_task_event& event) {
     if (task.cgroup == cgroup) return;
     set_cgroup(task, cgroup);
     if (cgroup && cgroup->path.empty() && task.id != kUnknown && task.tid != kNoId) {
-      setup_.ask_thread(task.process->pid, task.tid);
+      setup_.ask_thread(task.process->pid, task.tid, task.life);
     }
     update(task);
   };
@@ -137,9 +138,9 @@ void TaskTable::see_arguments(Process& process, std::string_view arguments,
                               std::string_view executable) {
   if (!setup_.command_lines || arguments.empty()) return;
   const bool knows_start = !process.program->command_line.empty();
-  const bool is_title = knows_start ? first_argument(arguments) != process.program->first_argument
-                                    : !process.title.empty() ||
-                                          looks_like_title(arguments, executable);
+  const bool is_title = knows_start
+                            ? first_argument(arguments) != process.program->first_argument
+                            : !process.title.empty() || looks_like_title(arguments, executable);
   std::string title = is_title ? join_arguments(arguments) : std::string();
   if (!knows_start && !is_title) return set_command_line(process, arguments);
   if (title == process.title) return;
@@ -170,16 +171,19 @@ void TaskTable::take_process(const ProcessFacts& facts, std::int64_t began_ns) {
   see_arguments(*process, facts.arguments, facts.executable);
 }
 
-void TaskTable::take_thread(const ThreadFacts& facts, std::int64_t began_ns) {
-  const auto process = followed_process(facts.pid);
-  if (!process || process->seen_ns > began_ns || facts.cgroup.empty()) return;
-  const auto found = std::ranges::find(process->threads, facts.tid, &Task::tid);
-  if (found == process->threads.end() || (*found)->cgroup_since_ns > began_ns) return;
-  Task& task = **found;
+void TaskTable::take_thread(const ThreadCgroup& facts, std::int64_t began_ns) {
+  const auto found = tasks_.find(facts.life);
+  if (found == tasks_.end() || facts.path.empty()) return;
+  Task& task = found->second;
+  const std::int64_t seen_ns = task.process->seen_ns;
+  if (task.has_exited || seen_ns < complete_since_ns_ ||
+      std::max(seen_ns, task.cgroup_since_ns) > began_ns) {
+    return;
+  }
   if (task.cgroup && task.cgroup->id != 0) {
-    if (task.cgroup->path.empty()) name_cgroup({task.cgroup->id, facts.cgroup});
+    if (task.cgroup->path.empty()) name_cgroup({task.cgroup->id, facts.path});
   } else {
-    task.cgroup = std::make_shared<Cgroup>(Cgroup{.path = facts.cgroup});
+    task.cgroup = std::make_shared<Cgroup>(Cgroup{.path = facts.path});
     update(task);
   }
 }
@@ -188,7 +192,7 @@ void TaskTable::take(const ProcAnswer& answer) {
   now_ns_ = std::max(now_ns_, answer.ended_ns);
   if (const auto* process = std::get_if<ProcessFacts>(&answer.facts)) {
     take_process(*process, answer.began_ns);
-  } else if (const auto* thread = std::get_if<ThreadFacts>(&answer.facts)) {
+  } else if (const auto* thread = std::get_if<ThreadCgroup>(&answer.facts)) {
     take_thread(*thread, answer.began_ns);
   } else {
     for (const CgroupName& name : std::get<std::vector<CgroupName>>(answer.facts)) {

@@ -69,6 +69,8 @@ void TaskTable::start_with(const std::vector<ThreadFacts>& threads, std::int64_t
     if (!process) {
       process = new_process(thread.pid, 0);
       process->parent_pid = thread.parent_pid;
+      process->is_held_command =
+          thread.parent_pid != kNoId && thread.parent_pid == setup_.recorder_pid;
       process->needs_origin = true;
       schedule_read(*process);
     }
@@ -93,6 +95,8 @@ TaskTable::Task& TaskTable::find_or_add(std::uint64_t life, std::uint64_t task_w
   const std::int32_t pid = id_or_none(task_word >> 32);
   const std::int32_t tid = id_or_none(task_word);
   if (complete_since_ns_ == 0 && tasks_.contains(listed_life(tid))) return adopt_listed(life, tid);
+  // After missing events, the thread that was listed may have been an earlier holder of the tid.
+  forget(listed_life(tid));
 
   auto process = followed_process(pid);
   if (!process) {
@@ -147,7 +151,6 @@ void TaskTable::take_exec(const shim_task_event& event) {
     set_cgroup(*caller, cgroup);
     update(*caller);
   }
-  // If the caller is still known only from /proc, it is about to be forgotten.
   const std::uint64_t parent_life = caller != nullptr ? caller->life : 0;
   const std::int64_t parent_id = caller != nullptr ? caller->id : kUnknown;
   end_process(*old);

@@ -40,7 +40,7 @@ class TaskTable {
     std::function<void(TaskEntry)> emit;
     // Each asks for a later take(ProcAnswer), which may never come.
     std::function<void(std::int32_t pid, bool with_origin)> ask_process;
-    std::function<void(std::int32_t pid, std::int32_t tid)> ask_thread;
+    std::function<void(std::int32_t pid, std::int32_t tid, std::uint64_t life)> ask_thread;
   };
 
   explicit TaskTable(Setup setup);
@@ -87,6 +87,7 @@ class TaskTable {
     // It held its pid at this time, and task events from then on would show a change.
     std::int64_t seen_ns = 0;
     bool in_target = false;
+    bool is_held_command = false;  // the recorder's child, which runs our code until its exec
     bool is_kernel = false;
     bool has_ended = false;
     bool needs_origin = false;  // its fork was not seen, and /proc has not been read yet
@@ -94,7 +95,7 @@ class TaskTable {
     std::int64_t read_interval_ns = 0;
     std::shared_ptr<Program> program = std::make_shared<Program>();
     std::string title;
-    std::shared_ptr<Cgroup> moved_to;  // for threads that were moved before we knew of them
+    std::shared_ptr<Cgroup> moved_to;   // for threads that were moved before we knew of them
     std::unordered_set<Task*> threads;  // those that have not exited
   };
   struct Task {
@@ -141,7 +142,7 @@ class TaskTable {
   void set_command_line(Process& process, std::string_view arguments);
   void see_arguments(Process& process, std::string_view arguments, std::string_view executable);
   void take_process(const ProcessFacts& facts, std::int64_t began_ns);
-  void take_thread(const ThreadFacts& facts, std::int64_t began_ns);
+  void take_thread(const ThreadCgroup& facts, std::int64_t began_ns);
   void schedule_read(Process& process);
 
   Setup setup_;

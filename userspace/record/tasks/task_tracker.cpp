@@ -16,7 +16,7 @@ namespace shim {
 
 TaskTracker::TaskTracker(Setup setup)
     : setup_(std::move(setup)),
-      reader_(setup_.clock_offset_ns),
+      reader_(setup_.clock_offset_ns, setup_.command_lines),
       table_({.target = setup_.target,
               .recorder_pid = setup_.recorder_pid,
               .command_lines = setup_.command_lines,
@@ -107,7 +107,7 @@ void TaskTracker::catch_up(std::int64_t time_ns) {
     } else if (event_ns == kNever && read_ns_ < time_ns && !std::exchange(has_refilled, true)) {
       refill();
     } else {
-      nothing_until_ns_ = std::min(answer_ns, event_ns != kNever ? event_ns : read_ns_);
+      next_change_ns_ = std::min(answer_ns, event_ns != kNever ? event_ns : read_ns_);
       return;
     }
   }
@@ -120,7 +120,7 @@ std::int64_t TaskTracker::id_of(int cpu, const shim_context& context, std::int64
     return kUnknown;
   }
   on_cpu_[cpu] = context;
-  if (time_ns >= nothing_until_ns_) catch_up(time_ns);
+  reach(time_ns);
   return table_.running(context, time_ns);
 }
 

@@ -45,7 +45,7 @@ class TaskTracker final : public TaskIds {
  private:
   void list_target();
   void emit(TaskEntry entry);
-  void catch_up(std::int64_t time_ns);
+  void catch_up(std::int64_t time_ns) override;
   void refill();
   bool peek_event(shim_task_event& event) const;
   void take_event(const shim_task_event& event);
@@ -64,8 +64,7 @@ class TaskTracker final : public TaskIds {
   std::string events_;
   std::size_t taken_bytes_ = 0;
   std::deque<ProcAnswer> answers_;
-  std::int64_t read_ns_ = 0;       // all events and answers from before this time have been read
-  std::int64_t nothing_until_ns_ = 0;  // and none is waiting to be taken before this one
+  std::int64_t read_ns_ = 0;  // all events and answers from before this time have been read
   std::int64_t dropped_events_ = 0;
   std::vector<shim_context> on_cpu_;  // by CPU number; `life` is 0 while it is idle
   std::int64_t on_cpu_checked_ns_ = 0;
