@@ -217,6 +217,11 @@ def test_a_task_is_in_a_cgroup_target_while_it_is_in_or_below_it(run: Run) -> No
     assert "0123456789ab" in run.text("summary.txt")
 
 
+@after("cgroups")
+def test_a_cgroup_of_a_hierarchy_that_does_not_control_cpu_time_is_refused(run: Run) -> None:
+    assert "version 1" in run.refusal("hidden")
+
+
 @after("postgres")
 def test_postgresql_backends_have_their_titles_and_are_in_the_target(run: Run) -> None:
     facts, table = run.facts("pids"), entries(run, "trace")

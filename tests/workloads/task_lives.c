@@ -102,11 +102,20 @@ static void set_title(const char* title) {
   snprintf(arguments_start, arguments_bytes, "%s", title);
 }
 
+// Holds each title until it shows in the recording, which is lives.csv.
 static void take_titles(void) {
-  set_title("job: one");
-  sleep_ns(300L * kMillisecond);
-  set_title("job: two");
-  sleep_ns(300L * kMillisecond);
+  static char table[1 << 20];
+  for (int i = 0; i < 2; ++i) {
+    const char* title = i == 0 ? "job: one" : "job: two";
+    set_title(title);
+    for (int tries = 0; strstr(table, title) == NULL; ++tries) {
+      if (tries == 1500) errx(1, "the title '%s' was not recorded", title);
+      sleep_ns(20L * kMillisecond);
+      const int file = (int)MUST(open("lives.csv.tasks.csv", O_RDONLY | O_CLOEXEC));
+      MUST(read(file, table, sizeof table - 1));
+      close(file);
+    }
+  }
 }
 
 // The grandchild begins its program once its parent is gone.

@@ -22,15 +22,23 @@ observe_cgroups() {
   echo "beside_pid=$!" >>"$1-pids.out"
   start "$1" --cpu "$CPU" --signals sched --cgroup app
   on_cpu sh -e work.sh >>"$1-pids.out"
+  await grep -q "sleeper.*/apple" "$1.csv.tasks.csv"
   finish "$1" TERM
   end_helpers
   rmdir /sys/fs/cgroup/app/inner /sys/fs/cgroup/app /sys/fs/cgroup/apple
-  umount /sys/fs/cgroup
 }
 
 mount -t cgroup2 none /sys/fs/cgroup
 observe_cgroups version2
 shimreport summary version2.csv --by cgroups >summary.txt
-# The kernel lets go of a version 1 hierarchy some time after its last cgroup is removed.
+umount /sys/fs/cgroup
+
 await mount -t cgroup -o cpu none /sys/fs/cgroup
 observe_cgroups version1
+mount -t cgroup2 none /sys/fs/cgroup
+attempt hidden shimobserve --source "$SOURCE" --cgroup / --duration 10ms -o /dev/null
+umount /sys/fs/cgroup
+# A hierarchy outlives its mount unless the kernel has freed all its cgroups by then.
+await grep -Eq '^cpu\s+[0-9]+\s+1\s' /proc/cgroups
+umount /sys/fs/cgroup
+await grep -Eq '^cpu\s+0\s' /proc/cgroups

@@ -25,8 +25,7 @@ until [ "$(grep -c sleeper_tid members.out)" = 3 ]; do sleep 0.05; done
 shimobserve --source "$SOURCE" --cpu all --signals sched --pid $$ -o family.csv &
 recorder=$!
 echo "recorder_pid=$recorder"
-until [ -s family.csv ]; do sleep 0.05; done
-sleep 0.2
+until grep -qs 'job: old' family.csv.tasks.csv; do sleep 0.05; done
 echo >gate
 wait $members
 kill $recorder

@@ -55,7 +55,7 @@ struct ProcReader::Shared {
 
   void begin_survey(const Read& read, std::unique_lock<std::mutex>& lock) {
     lock.unlock();
-    std::vector<CgroupName> cgroups = cgroups_below("/");
+    std::vector<CgroupName> cgroups = all_cgroups();
     std::vector<std::int32_t> pids;
     if (reads_arguments) pids = list_processes();
     lock.lock();

@@ -172,6 +172,13 @@ std::vector<CgroupName> cgroups_below(const std::string& path) {
   return found;
 }
 
+std::vector<CgroupName> all_cgroups() {
+  constexpr std::uint64_t kRootId = 1;
+  const auto root = hierarchy_folder();
+  if (!root || (in_first_cgroup_namespace() && inode_of(*root) != kRootId)) return {};
+  return cgroups_below("/");
+}
+
 bool in_first_cgroup_namespace() {
   constexpr std::uint64_t kFirst = 0xEFFFFFFB;  // PROC_CGROUP_INIT_INO
   const std::uint64_t own = inode_of("/proc/self/ns/cgroup");

@@ -49,6 +49,8 @@ std::vector<ThreadFacts> threads_in_cgroups(const std::vector<CgroupName>& cgrou
 
 // A cgroup and those below it, at most kMaxCgroups. None if the hierarchy is not mounted.
 std::vector<CgroupName> cgroups_below(const std::string& path);
+// None if only a part of the hierarchy is mounted, as in a container without a cgroup namespace.
+std::vector<CgroupName> all_cgroups();
 
 bool in_first_cgroup_namespace();
 // Tracepoints give paths from the first cgroup namespace's root. This gives the path from ours, or

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace shim {
@@ -12,8 +13,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Version 1's cpu hierarchy if it is mounted, and otherwise version 2's.
-fs::path cpu_hierarchy(const std::string& root) {
+bool cpu_is_in_version1(const std::string& root) {
+  const std::string lines = read_file(fs::path(root) / "proc/self/cgroup").value_or("");
+  return lines.find(":cpu:") != std::string::npos || lines.find(":cpu,") != std::string::npos ||
+         lines.find(",cpu:") != std::string::npos || lines.find(",cpu,") != std::string::npos;
+}
+
+fs::path mounted_hierarchy(const std::string& root) {
   const fs::path mounts = fs::path(root) / "sys/fs/cgroup";
   std::error_code error;
   if (fs::exists(mounts / "cgroup.procs", error)) return fs::canonical(mounts, error);
@@ -23,6 +29,17 @@ fs::path cpu_hierarchy(const std::string& root) {
   }
   throw Error("no cgroup hierarchy for CPU time is mounted at /sys/fs/cgroup",
               "run mount -t cgroup2 none /sys/fs/cgroup, or give --pid");
+}
+
+// Version 1's cpu hierarchy if there is one, and otherwise version 2's.
+fs::path cpu_hierarchy(const std::string& root) {
+  fs::path hierarchy = mounted_hierarchy(root);
+  std::error_code error;
+  if (fs::exists(hierarchy / "cgroup.controllers", error) && cpu_is_in_version1(root)) {
+    throw Error("a version 1 cgroup hierarchy controls CPU time, and is not in /sys/fs/cgroup",
+                "mount it at /sys/fs/cgroup/cpu, or give --pid");
+  }
+  return hierarchy;
 }
 
 }  // namespace
