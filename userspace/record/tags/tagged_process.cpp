@@ -25,6 +25,7 @@ void TaggedProcess::attach(std::shared_ptr<TagMemory> memory, std::int64_t clock
   inner_pid_ = ids.empty() ? tag_abi::load(memory->header().pid) : ids.back();
   is_in_inner_namespace_ = ids.size() > 1 || inner_pid_ != pid_;
   ranges_.clear();
+  if (!tag_names_.empty()) earlier_tag_names_[monotonic_ns()] = std::exchange(tag_names_, {});
   names_read_ = 0;
   counter_names_.clear();
   MemoryReader& reader = reader_.emplace(std::move(memory), clock_offset_ns);
@@ -92,7 +93,7 @@ void TaggedProcess::read_names() {
     const std::uint64_t last = tag_abi::load(entry.last);
     if (first > last || names_.count() >= kMostNames) continue;
     const NameId name = names_.intern_transient(copy_text(entry.text));
-    tag_names_.insert(names_.hold(name));
+    tag_names_.push_back(names_.hold(name));
     name_range(first, last, name);
   }
   for (const std::uint32_t used = memory.counters_used(); counter_names_.size() < used;) {
@@ -174,6 +175,8 @@ std::int64_t TaggedProcess::skip_to(std::int64_t time_ns) {
       history.pop_front();
     }
   }
+  earlier_tag_names_.erase(earlier_tag_names_.begin(),
+                           earlier_tag_names_.lower_bound(time_ns - kSecond));
   std::erase_if(counters_, [](const auto& entry) {
     return entry.second.size() == 1 && entry.second.front().value == kUnknown;
   });

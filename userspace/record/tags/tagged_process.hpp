@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -111,7 +110,9 @@ class TaggedProcess {
   TimeSpans unmatched_;  // rows of threads that exited before we could look up their inner tid
 
   std::map<std::uint64_t, NamedRange> ranges_;  // by first tag; they do not overlap
-  std::unordered_set<NameHold> tag_names_;
+  std::vector<NameHold> tag_names_;
+  // Those of its earlier programs, by the time of the next attach(). Rows may still need them.
+  std::map<std::int64_t, std::vector<NameHold>> earlier_tag_names_;
   std::uint32_t names_read_ = 0;
   std::vector<std::string> counter_names_;  // by index in the memory
   std::map<std::string, std::deque<CounterChange>, std::less<>> counters_;
