@@ -71,8 +71,8 @@ def test_a_moved_task_counts_in_each_cgroup_for_its_time_there(recording):
 
 
 def test_the_cgroup_filter(recording):
-    for wanted, expected_ms in [("/batch/a", 900), ("/batch", 1142), ("/sys/fs/cgroup/batch/", 1142),
-                                ("/", 1202), ("3f4e8a", 60), (CONTAINER, 60)]:
+    for wanted, expected_ms in [("/batch/a", 900), ("/batch", 1142), ("/", 1202), ("3f4e8a", 60),
+                                (CONTAINER, 60), ("/sys/fs/cgroup/batch/", 1142)]:
         tasks = report("summary", recording, "--cgroup", wanted)["tasks"]
         assert sum(task["cpu_ns"] for task in tasks) == expected_ms * MS, wanted
     said = shimreport("summary", recording, "--cgroup", "/bacth/ab").stderr
@@ -99,7 +99,7 @@ def test_a_perfetto_trace_has_command_lines_only_on_request(recording, tmp_path)
     for flags in ([], ["--command-lines"]):
         shimreport("convert", recording, "-o", tmp_path / "run.pftrace", *flags)
         trace = (tmp_path / "run.pftrace").read_bytes()
-        assert POD.encode() in trace or b"/batch" in trace
+        assert b"/batch/ab" in trace
         assert (SECRET.encode() in trace, b"alice" in trace) == (bool(flags), bool(flags))
 
 
@@ -112,7 +112,8 @@ def test_a_copy_keeps_command_lines_unless_told_not_to(recording, tmp_path, name
 
 
 def test_time_that_the_target_ran_unobserved_comes_first(recording):
-    save_table(f"{recording}.annotations.csv", ["start_ns", "duration_ns", "kind", "tid", "amount_ns"],
+    save_table(f"{recording}.annotations.csv",
+               ["start_ns", "duration_ns", "kind", "tid", "amount_ns"],
                [{"start_ns": ORIGIN_NS, "duration_ns": 1000 * MS, "kind": "unobserved", "tid": 300,
                  "amount_ns": 400 * MS}])
     text = shimreport("summary", recording).stdout

@@ -62,7 +62,7 @@ bool Selector::selects_task(const Task& task) const {
 
 bool Selector::matches(const Row& row, const Task& owner) const {
   if (!admits(filter_.cpus, row.cpu)) return false;
-  // Anybody could have run during a loss.
+  // A lost row passes every filter by task or name, since any task may have run in it.
   if (row.state == State::lost) return true;
   return selects_task(owner) &&
          (admits(filter_.names, (*names_)[row.detail]) ||

@@ -30,7 +30,7 @@ struct Health {
   std::int64_t gaps = 0;
   std::int64_t gap_ns = 0;
   std::int64_t damaged_chunks = 0;
-  bool cut = false;
+  bool truncated = false;
   std::vector<std::string> missing;  // those four in words
   std::vector<std::string> assumed;
   std::vector<std::string> unmatched;  // the filters that matched nothing, in words

@@ -13,8 +13,8 @@
 
 namespace shim {
 
-// Latencies in the order of their arrival, cut into 8 to 16 consecutive batches of one size (the
-// last may be shorter). How much the batches differ shows how steady the run was.
+// Latencies in the order of their arrival, divided into 8 to 16 consecutive batches of one size
+// (the last may be shorter). How much the batches differ shows how steady the run was.
 class Series {
  public:
   void add(std::int64_t ns);

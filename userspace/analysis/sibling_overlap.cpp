@@ -7,7 +7,7 @@ namespace shim {
 void SiblingOverlap::begin(const RecordingInfo& info) {
   for (CpuList core : info.siblings) {
     std::erase_if(core, [&](int cpu) { return !contains(info.cpus, cpu); });
-    // No core has more threads, and the pairs grow as the square.
+    // No real core has more threads, and the number of pairs grows as their square.
     constexpr std::size_t kMostThreads = 8;
     if (core.size() > kMostThreads) continue;
     for (std::size_t first = 0; first < core.size(); ++first) {

@@ -35,7 +35,8 @@ class SiblingOverlap {
     bool reported;
     bool lost;
   };
-  // The stretches of the CPU that is ahead wait here for the other's.
+  // Two SMT siblings. `waiting` holds the time of the CPU whose rows are further on, until the
+  // other's rows for that time arrive.
   struct Pair {
     std::int32_t ahead = kNoId;
     std::deque<Stretch> waiting;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/filter.hpp"
+#include "base/error.hpp"
 
 namespace shim {
 namespace {
@@ -95,6 +96,15 @@ TEST(TaskIndexTest, ThreadsGoWithTheProcessThatHeldThePidThen) {
   EXPECT_EQ(processes[tasks.find(1)], tasks.find(1));
   EXPECT_EQ(processes[tasks.find(2)], tasks.find(2));
   EXPECT_EQ(processes[tasks.find(3)], tasks.find(2));
+}
+
+TEST(TaskIndexTest, RefusesMoreTasksThanItsLimit) {
+  TaskIndex tasks;
+  Row row = row_of(kUnknown, 7, 7, 0);
+  row.end_reason = EndReason::exited;
+  for (; tasks.size() < TaskIndex::kMostTasks; ++row.start_ns) tasks.of(row);
+  EXPECT_EQ(row.start_ns, 2'000'000);
+  EXPECT_THROW(tasks.of(row), Error);
 }
 
 class KeptEntries final : public RowSink {

@@ -135,7 +135,8 @@ class PerfettoWriter final : public RowSink {
                    {"command_line", kUnknown, details.command_line}});
   }
 
-  // A count stands over the row that it was counted in, so a track's values add up to the total.
+  // A count is drawn from the start of the row in which it was counted, so a track's values add up
+  // to the total.
   void write_counters(Cpu& cpu, const Row& row) {
     for (std::size_t i = 0; i < row.values.size(); ++i) {
       if (row.values[i] == kUnknown) continue;
@@ -154,7 +155,8 @@ class PerfettoWriter final : public RowSink {
     thread.states = events_.describe_thread(kNoTrack, row.pid, row.tid, {});
   }
 
-  // Perfetto keeps the first name that it is given, and a task's first is its parent's.
+  // Called at the end: Perfetto keeps the first name that it is given, and a new task starts out
+  // with its parent's name.
   void name_tasks() {
     for (TaskId id = 0; id < threads_.size(); ++id) {
       if (threads_[id].states == kNoTrack) continue;

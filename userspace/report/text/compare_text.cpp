@@ -80,7 +80,7 @@ std::string render_changes(std::vector<Change> changes) {
   for (std::size_t i = 0; i < changes.size(); ++i) {
     const Change& change = changes[i];
     const bool first = i == 0 || change.key != changes[i - 1].key;
-    // A series that came or went is news if it is a frequent one.
+    // A series that only one side has is listed if it has many values.
     const bool frequent =
         std::max(change.before.count, change.after.count) >= change.statistic.least_count;
     if (change.judged() || (first && frequent)) {

@@ -55,7 +55,7 @@ void note_reading(Health& health, const ReadReport& report) {
   health.gaps = report.gap_count;
   health.gap_ns = report.gap_ns;
   health.damaged_chunks = report.damaged_chunks;
-  health.cut = report.truncated;
+  health.truncated = report.truncated;
   health.missing = report.missing;
   health.assumed = report.assumptions;
 }

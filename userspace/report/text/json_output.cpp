@@ -66,7 +66,7 @@ Json health_json(const Health& health) {
           {"gaps", health.gaps},
           {"gap_ns", health.gap_ns},
           {"damaged_chunks", health.damaged_chunks},
-          {"cut", health.cut},
+          {"cut", health.truncated},
           {"distrusted_rows", health.distrusted_rows()},
           {"unseen_tags", health.info.unseen_tags},
           {"unseen_tags_is_lower_bound", health.info.unseen_tags_is_lower_bound},
@@ -194,7 +194,7 @@ Health total_health(const std::vector<WhyReport::Recording>& recordings) {
     for (std::size_t i = 0; i < total.rows_by_quality.size(); ++i) {
       total.rows_by_quality[i] += health.rows_by_quality[i];
     }
-    total.cut |= health.cut;
+    total.truncated |= health.truncated;
     total.info.unplaced_lost_events += health.info.unplaced_lost_events;
     total.info.unseen_tags += health.info.unseen_tags;
     total.info.unseen_tags_is_lower_bound |= health.info.unseen_tags_is_lower_bound;

@@ -50,7 +50,7 @@ std::vector<std::size_t> shown_fields(const Table& table, std::size_t most_rows)
   std::vector<std::size_t> shown;
   for (std::size_t i = 0; i < table.fields.size(); ++i) {
     const Field& field = table.fields[i];
-    // A counter that counted 0 is an answer, and so is CPU 0.
+    // A column of zeros is hidden, unless it holds ids or a counter that the user asked for.
     const bool zero_matters = field.kind == Field::Kind::id || !field.group.empty();
     const bool says_something = std::ranges::any_of(rows, [&](const std::vector<Cell>& row) {
       return row[i] != Cell{} && (zero_matters || row[i] != Cell{std::int64_t{0}});

@@ -20,7 +20,7 @@ constexpr std::string_view kCursorHome = "\033[H";
 constexpr std::string_view kClearLine = "\033[2K";
 constexpr std::string_view kClearBelow = "\033[J";
 
-// A terminal that has gone sends SIGHUP, which ends the run in good order.
+// Write errors are ignored: a closed terminal sends SIGHUP, which ends the recording cleanly.
 void emit(std::string_view bytes) noexcept { static_cast<void>(write_all(STDOUT_FILENO, bytes)); }
 
 bool is_in_foreground(int fd) noexcept { return tcgetpgrp(fd) == getpgrp(); }

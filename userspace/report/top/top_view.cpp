@@ -74,7 +74,7 @@ void TopView::advance(std::int64_t now_ns) {
     end_interval(flushed_at_ns_);
     fresh = !paused_;
   } else if (now_ns - filling_from_ns_ >= kSecond) {
-    live_->cut();  // so that a long row counts where it happened
+    live_->cut();  // flushes the open rows, so that each frame gets its part of a long one
     flushed_at_ns_ = now_ns;
   }
 
@@ -95,7 +95,7 @@ void TopView::finish(const RecordingInfo& info) {
   info_ = info;
   const bool was_drawn = terminal_.has_value();
   terminal_.reset();
-  // What stays on a terminal is what was there, unless the run was too short to draw anything.
+  // A terminal keeps the last frame that was drawn. If there was none, the unfinished one is shown.
   if (was_drawn && shown_.summary) {
     lost_in_rows_ += filling_->health().lost_in_rows;
   } else {

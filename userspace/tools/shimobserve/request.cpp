@@ -145,6 +145,11 @@ RecordRequest parse_request(const CommandLine& line) {
   }
   refuse_together(line, "top", "trigger");
   parse_target(line, request);
+  const bool has_target = request.pid || !request.command.empty() || line.has("cgroup");
+  const bool shows_stalls = request.top && (has_target || request.top_filter.names_tasks());
+  if (shows_stalls && options.mode == Mode::trace && !line.has("signals")) {
+    options.signals.wakeup = options.signals.delay = true;
+  }
   parse_cpus(line, request);
   return request;
 }

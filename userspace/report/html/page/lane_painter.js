@@ -101,7 +101,8 @@ function paintTrack(context, values, row, isLevel) {
   context.fillText(`max ${compactNumber.format(high)}${isLevel ? '' : '/s'}`, 4, row.top + 9);
 }
 
-// Where the search found rows. Within a wide bin, the rows that are not dimmed say it better.
+// Marks the bins in which the search found rows. A wide bin gets no mark: its rows are drawn one by
+// one, and those that do not match are dimmed.
 function paintMatches(context, model, hits, row) {
   const { start, binNs, binAt } = model.recording;
   if (!hits || binNs * model.scale > 8) return;

@@ -24,7 +24,7 @@ function rowFacts(recording, rows, index) {
     ['start', formatTime(start, 1)],
     ['task', kind.task && (pid === null ? kind.task : `${kind.task}, pid ${pid}`)],
     ['title', kind.title],
-    ['command line', kind.commandLine],
+    ['command line', kind.commandLine?.length > 300 ? `${kind.commandLine.slice(0, 300)}...` : kind.commandLine],
     ['cgroup', kind.cgroup],
     ['tag', kind.tagLabel],
     ['charged to', charged !== null && `tid ${charged}`],
