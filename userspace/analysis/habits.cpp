@@ -83,10 +83,13 @@ bool ThreadHabits::is_obstacle(const PlaceCounts& counts) {
 }
 
 // Whether work comes to the thread there from a client or a timer, and not through a fellow.
-bool ThreadHabits::is_fed(const PlaceCounts& counts) {
+bool ThreadHabits::is_fed(const PlaceCounts& counts) const {
   if (is_obstacle(counts)) return false;
   if (4 * counts.from_outside >= counts.waits && counts.from_outside > 0) return true;
-  return mostly(counts.by_timer, counts.waits) && !mostly(counts.owing, counts.waits);
+  // A paced client sleeps after every reply, where a server would owe one.
+  const bool is_routine = counts.waits >= kFewVisits && kFewVisits * counts.waits >= outside_waits_;
+  return mostly(counts.by_timer, counts.waits) &&
+         (is_routine || !mostly(counts.owing, counts.waits));
 }
 
 Habit ThreadHabits::at(Place place) const {

@@ -33,7 +33,7 @@ class ThreadHabits {
   void learn_stretch(std::int64_t cpu_ns, bool replied, bool tagged);
   // It polled for work, and did not block.
   void learn_poll() noexcept { ++polls_; }
-  // For a thread outside the target. `on_timer`: in a stretch that its own timer began.
+  // For a thread outside the target. `on_timer`: its own timer ended its latest wait.
   void learn_wake_by_target() noexcept { ++wakes_by_target_; }
   void learn_wake_of_target(bool on_timer) noexcept;
 
@@ -74,7 +74,7 @@ class ThreadHabits {
   [[nodiscard]] const PlaceCounts* find(Place place) const;
   PlaceCounts& counts_at(Place place);
   static bool is_obstacle(const PlaceCounts& counts);
-  static bool is_fed(const PlaceCounts& counts);
+  [[nodiscard]] bool is_fed(const PlaceCounts& counts) const;
 
   std::vector<PlaceCounts> places_;
   std::array<std::uint32_t, 40> stretches_by_log_{};

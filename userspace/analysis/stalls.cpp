@@ -12,6 +12,7 @@ constexpr std::int64_t kLeastLongWorkNs = 1'000'000;
 // A stretch is examined at least this often, while RecentPast still has it.
 constexpr std::int64_t kExamineEveryNs = 100'000'000;
 constexpr std::int32_t kExamineEveryWaits = 256;
+constexpr std::int32_t kManyReleases = 4;
 constexpr std::size_t kMostQueued = 1'024;
 
 // Time on the CPU that is not the task's own work.
@@ -49,7 +50,8 @@ bool StallFinder::is_background(TaskId task) const {
 bool StallFinder::is_long_work(TaskId task, std::int64_t cpu_ns) const {
   if (cpu_ns < kLeastLongWorkNs) return false;
   const ThreadHabits& habits = *threads_[task].habits;
-  if (habits.always_computes()) return false;
+  // What such work costs is in the waits of the others, as with an interpreter's lock.
+  if (habits.always_computes() || threads_[task].stretch.releases >= kManyReleases) return false;
   const std::int64_t usual_ns = habits.usual_cpu_ns();
   return usual_ns == kUnknown ? habits.is_fed_from_outside() : cpu_ns >= kLongWorkRatio * usual_ns;
 }
@@ -226,8 +228,11 @@ void StallFinder::report(TargetStall stall) {
     // A stop or a quota holds up the whole service.
     stall.background = is_background(task) && cause != Cause::stopped && cause != Cause::throttled;
   } else {
-    // A client in a closed loop looks like a backend, and its waits to run hold up nobody.
-    if (is_queued(cause) || is_interrupt(cause) || cause == Cause::steal) return;
+    // A client in a closed loop looks like a backend, and its pauses hold up nobody.
+    if (is_queued(cause) || is_interrupt(cause) || cause == Cause::steal ||
+        stall.root.end == ChainEnd::timer || lacks_evidence(stall.root.end)) {
+      return;
+    }
     stall.victim = threads_[task].stretch.client;
     stall.via_backend = true;
     stall.waited_in = threads_[stall.victim].fed_at.call;

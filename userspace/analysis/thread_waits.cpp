@@ -135,10 +135,16 @@ void ThreadAnalysis::note_wake(TaskId task, Thread& thread) {
   if (wait_.waker >= threads_.size() || threads_[wait_.waker].habits == nullptr) return;
   Thread& waker = threads_[wait_.waker];
   if (wait_.ended_by == EndedBy::fellow) {
-    waker.has_answered |= waker.stretch.start_ns <= wait_.ready_ns;
+    BusyStretch& stretch = waker.stretch;
+    waker.has_answered |= stretch.start_ns <= wait_.ready_ns;
+    if (!wait_.for_work && wait_.away_ns() >= kLeastStallNs &&
+        wait_.start_ns >= std::max(stretch.start_ns, stretch.last_release_ns)) {
+      ++stretch.releases;
+      stretch.last_release_ns = wait_.ready_ns;
+    }
   } else if (concerns(task) && !concerns(wait_.waker)) {
     waker.stretch.client = task;
-    if (learns_) waker.habits->learn_wake_of_target(waker.fed_by == EndedBy::timer);
+    if (learns_) waker.habits->learn_wake_of_target(waker.last_block.ended_by == EndedBy::timer);
   } else if (concerns(wait_.waker) && !concerns(task)) {
     thread.stretch.client = wait_.waker;
     if (learns_) thread.habits->learn_wake_by_target();

@@ -22,9 +22,12 @@ struct BusyStretch {
   std::int64_t cpu_ns = 0;  // interrupts included
   std::uint64_t tag = 0;
   TaskId client = kNoTask;  // outside the target: the target's task that woke it, or that it woke
-  bool complete = false;    // its start was seen
-  bool selected = false;    // the filter chose one of its rows
-  bool sent = false;        // it made a call that may be a reply
+  // How often it ended a fellow's stall, one after another, and when it last did.
+  std::int64_t last_release_ns = kUnknown;
+  std::int32_t releases = 0;
+  bool complete = false;  // its start was seen
+  bool selected = false;  // the filter chose one of its rows
+  bool sent = false;      // it made a call that may be a reply
 };
 
 // The base of the reports that are about a target's threads. With `learns` it adds to `habits` as

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -123,6 +124,7 @@ std::string WhyReport::render_text() const {
         ran ? fmt::format("\nNo stall of {} stands out.\n", subject)
             : fmt::format("\nThere is no row of {}: it did not run on an observed CPU.\n", subject);
   }
+  std::set<std::int32_t> introduced;
   for (std::size_t i = 0; i < std::min(findings_.size(), kMostShownFindings); ++i) {
     const WhyFinding& finding = findings_[i];
     text += fmt::format("\n{}. {}\n", i + 1, printable(sentence_of(finding)));
@@ -137,7 +139,7 @@ std::string WhyReport::render_text() const {
     }
     if (finding.fired) lines.emplace_back("The flight recorder wrote this file for it.");
     for (const NamedLink& link : finding.chain) {
-      if (link.task.title.empty() || lines.size() > kMostShownFindings) continue;
+      if (link.task.title.empty() || !introduced.insert(link.task.pid).second) continue;
       lines.push_back(fmt::format("[{}] is \"{}\".", link.task.tid, link.task.title));
     }
     for (std::string& caveat :
