@@ -194,4 +194,7 @@ class Postgres:
     def load(self, statement: str) -> None:
         (self.site.folder / "load.sql").write_text(statement)
         self.site.start(POSTGRES_BIN / "pgbench", *self._login, "--no-vacuum", "--client=4",
-                        "--rate=400", "--latency-limit=20", "--time=86400", "--file=load.sql")
+                        "--rate=400", "--latency-limit=20", "--time=86400", "--file=load.sql",
+                        "postgres")
+        clients = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'pgbench';"
+        self.site.wait_until(lambda: self.ask(clients) == "4", "pgbench")
