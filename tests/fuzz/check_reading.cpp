@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -15,6 +16,7 @@
 #include "base/unique_fd.hpp"
 #include "formats/reader.hpp"
 #include "formats/shim/shim_writer.hpp"
+#include "model/schema.hpp"
 
 namespace shim {
 namespace {
@@ -41,26 +43,41 @@ class CheckingSink final : public RowSink {
     require(row.values.size() == columns_, "a value for each column");
     require(row.start_ns >= cpu_end_ns_[row.cpu] && row.duration_ns >= 0, "rows do not overlap");
     cpu_end_ns_[row.cpu] = row.end_ns();
-    for (const NameId name : {row.comm, row.detail, row.tag_name}) {
-      require(name < names_->size(), "names exist");
-      words.append((*names_)[name]).push_back('|');
-    }
-    words.append(name_of(row.state)).append(name_of(row.quality)).append(name_of(row.end_reason));
-    numbers.insert(numbers.end(),
-                   {row.start_ns, row.duration_ns, row.cpu, row.pid, row.tid, row.resumed,
-                    row.call_start_ns, row.runq_ns, row.waker_tid, row.waker_cpu, row.charged_tid,
-                    static_cast<std::int64_t>(row.tag), row.lost_events, row.samples, row.cpc});
-    numbers.insert(numbers.end(), row.values.begin(), row.values.end());
+    keep(row, tables.back());
+    for (const std::int64_t value : row.values) tables.back() += std::to_string(value) + '|';
+  }
+
+  void add(const SideEntry& entry) override {
+    require(time_of(entry) >= 0, "an entry has a time");
+    std::visit([&](const auto& fields) { keep(fields, tables[entry.index()]); }, entry);
   }
 
   void finish(const RecordingInfo& info) override {
     require(info.columns.size() == columns_, "the columns stay the same");
   }
 
-  std::string words;
-  std::vector<std::int64_t> numbers;
+  std::array<std::string, kSideTableCount + 1> tables;  // the rows come last
 
  private:
+  template <typename Record>
+  void keep(const Record& record, std::string& table) const {
+    for_each_field<Record>([&]<typename F>(F) {
+      const auto& value = F::of(record);
+      if constexpr (F::kType == CellType::name) {
+        require(value < names_->size(), "names exist");
+        table += (*names_)[value];
+      } else if constexpr (F::kType == CellType::word) {
+        require(static_cast<std::size_t>(value) < words_of(value).size(), "words exist");
+        table += name_of(value);
+      } else if constexpr (F::kType == CellType::text) {
+        table += value;
+      } else {
+        table += std::to_string(value);
+      }
+      table += '|';
+    });
+  }
+
   std::size_t columns_ = 0;
   const NameTable* names_ = nullptr;
   std::map<int, std::int64_t> cpu_end_ns_;
@@ -71,10 +88,15 @@ class CheckingSink final : public RowSink {
 void check_reading(std::string_view bytes) {
   const MemoryFile input;
   require(write_all(input.fd.get(), bytes), "the input is stored");
+  check_reading_of_file(input.path);
+}
+
+void check_reading_of_file(const std::string& path) {
   std::optional<Reader> reader;
   CheckingSink first;
+  ReadReport report;
   try {
-    const ReadReport report = reader.emplace(input.path).read(first);
+    report = reader.emplace(path).read(first);
     for (const auto& lines : {report.assumptions, report.missing}) {
       for (const std::string& line : lines) require(printable(line) == line, "notes are printable");
     }
@@ -87,8 +109,10 @@ void check_reading(std::string_view bytes) {
   ShimWriter writer(copy.path);
   reader->read(writer);
   CheckingSink second;
-  Reader(copy.path).read(second);
-  require(first.words == second.words && first.numbers == second.numbers, "converting is lossless");
+  const ReadReport again = Reader(copy.path).read(second);
+  require(first.tables == second.tables, "converting is lossless");
+  require(again.truncated == report.truncated && (again.gap_count > 0) == (report.gap_count > 0),
+          "a copy lacks what its source lacked");
 }
 
 }  // namespace shim

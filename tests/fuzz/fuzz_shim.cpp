@@ -1,6 +1,6 @@
 // An input that starts like a .shim file is read as one. Since checksums stop almost every change
-// to such a file, any other input is a count of rows and a payload, and gets a valid chunk around
-// it.
+// to such a file, any other input is one byte and a payload, and gets a valid chunk around it. The
+// byte's lowest bit chooses the version, and the others are the count of rows.
 #include <zstd.h>
 
 #include <algorithm>
@@ -11,11 +11,12 @@
 
 namespace {
 
-std::string as_chunk(std::uint8_t rows, std::string_view payload) {
+std::string as_chunk(std::uint8_t first, std::string_view payload) {
   std::string stored(ZSTD_compressBound(payload.size()), '\0');
   stored.resize(ZSTD_compress(stored.data(), stored.size(), payload.data(), payload.size(), 1));
-  shim::ChunkHeader header{.flags = shim::ChunkHeader::kLast,
-                           .rows = rows,
+  shim::ChunkHeader header{.version = static_cast<std::uint16_t>(1 + first % 2),
+                           .flags = shim::ChunkHeader::kLast,
+                           .rows = first / 2U,
                            .unpacked_bytes = static_cast<std::uint32_t>(payload.size()),
                            .stored_bytes = static_cast<std::uint32_t>(stored.size()),
                            .payload_crc = shim::chunk_crc(stored)};

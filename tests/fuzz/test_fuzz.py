@@ -19,6 +19,9 @@ def csv_seeds():
     yield (header + "".join(rows[:3])).encode("utf-16")
     yield ("title\r\nStart_NS;duration_ns;cpu;tid;state;samples;cpc;app.x\r\n"
            "1.234.567;5,0;0;NA;user;2;1,0003;-4\r\n").encode("utf-8-sig")
+    yield "".join(",".join(line.split(",")[:9]) + "\n" for line in [header, *rows[1:3]]).encode()
+    yield b"\f".join((FIXTURES / f"version2.csv{suffix}").read_bytes() for suffix in (
+        "", ".json", ".tasks.csv", ".wakeups.csv", ".annotations.csv"))
 
 
 def unpacked_chunks(data):
@@ -35,10 +38,11 @@ def unpacked_chunks(data):
 
 
 def shim_seeds():
-    whole = (FIXTURES / "version1.shim").read_bytes()
-    yield whole
-    for rows, payload in unpacked_chunks(whole):
-        yield bytes([rows]) + payload
+    for version in (1, 2):
+        whole = (FIXTURES / f"version{version}.shim").read_bytes()
+        yield whole
+        for rows, payload in unpacked_chunks(whole):
+            yield bytes([rows << 1 | version - 1]) + payload
 
 
 @pytest.mark.parametrize("name, seeds", [("fuzz_csv", csv_seeds), ("fuzz_shim", shim_seeds)])
@@ -49,7 +53,7 @@ def test_no_input_breaks_a_promise_of_the_reader(name, seeds, tmp_path):
     # clang 14's sanitizers cannot cope with all the addresses that newer kernels randomise over.
     done = subprocess.run(
         ["setarch", "--addr-no-randomize", TEST_BIN.parent / "fuzz" / name, "-seed=2015",
-         f"-runs={runs}", "-max_len=4096", "-malloc_limit_mb=64", tmp_path],
+         f"-runs={runs}", "-max_len=6000", "-malloc_limit_mb=64", tmp_path],
         cwd=tmp_path, capture_output=True, text=True, errors="replace", check=False)
     assert done.returncode == 0, done.stderr[-5000:]
     assert f"Done {runs} runs" in done.stderr

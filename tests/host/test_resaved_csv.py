@@ -63,6 +63,8 @@ SAME = {
     "no last line end": TEXT[:-1],
     "semicolons": "sep=;\n" + written(delimiter=";"),
     "utf-16 and tabs": written(delimiter="\t").encode("utf-16"),
+    "utf-16 without a mark": TEXT.encode("utf-16-be"),
+    "utf-32": TEXT.encode("utf-32"),
     "windows-1252": TEXT.encode("cp1252"),
     "all quoted": written(quoting=csv.QUOTE_ALL),
     "reordered": written([row[::-1] for row in ROWS], HEADER[::-1]),
@@ -105,7 +107,7 @@ def test_the_first_columns_alone_are_enough(reader, tmp_path):
     latencies = {call["name"]: call["max_ns"] for call in totals["syscalls"]}
     # A loss comes before the next row of either task, and may hide more of getppid and write.
     assert latencies == {"read": 25512, "getppid": None, "write": None, "futex": None}
-    assert "absent, taken as empty: end_reason" in notes
+    assert "columns absent: end_reason" in notes and "order of the rows: end_reason" in notes
 
 
 @pytest.mark.parametrize("sidecar", [True, False])
@@ -128,7 +130,7 @@ def test_the_first_and_last_rows_filtered_out_are_gaps(reader, sidecar, tmp_path
 def test_a_cut_last_line_is_a_gap(reader, sidecar, text, rows, tmp_path):
     totals, notes = reader(save(tmp_path, text, sidecar))
     assert totals["rows"] == rows and totals["gaps"] >= 1
-    assert f"line {rows + 2}, the last, is cut short" in notes
+    assert f"line {rows + 2}, the last, is truncated" in notes
 
 
 def test_a_cut_through_the_last_count_is_not_a_smaller_count(reader, tmp_path):

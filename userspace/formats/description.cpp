@@ -185,6 +185,7 @@ std::string format_description(const Description& description) {
     Json& entry = json["tables"].emplace_back(Json::object());
     entry["name"] = table.name;
     entry["entries"] = known_or_null(table.entries);
+    entry["bytes"] = known_or_null(table.bytes);
   }
   json["target"] = Json();
   if (!info.target.empty()) {
@@ -231,8 +232,8 @@ std::optional<Description> parse_description(std::string_view text) {
     Description description{info_from(json), amount_at(json, "rows"), amount_at(json, "bytes"),
                             json.value("checksum", "")};
     for (const Json& table : json.value("tables", Json())) {
-      description.tables.push_back(
-          {table.at("name").get<std::string>(), amount_at(table, "entries")});
+      description.tables.push_back({table.at("name").get<std::string>(),
+                                    amount_at(table, "entries"), amount_at(table, "bytes")});
     }
     return description;
   } catch (const Json::exception&) {

@@ -21,7 +21,9 @@ inline std::string side_table_suffix(std::string_view table) {
 
 struct DescribedTable {
   std::string name;
-  std::int64_t entries = kUnknown;  // known only at the end
+  // Known only at the end; the size only of a CSV file.
+  std::int64_t entries = kUnknown;
+  std::int64_t bytes = kUnknown;
 };
 
 // What a CSV file's sidecar and every .shim chunk say about the recording.

@@ -85,7 +85,8 @@ TEST_F(DamagedShim, TruncationKeepsEveryWholeChunk) {
     ASSERT_EQ(reading.report.truncated, size != starts[chunk_at(size)]);
     ASSERT_THAT(reading.notes, HasSubstr("its end is missing"));
   }
-  EXPECT_THAT(refusal_of(folder.put("a.shim", bytes.substr(0, 60))), HasSubstr("is cut inside"));
+  EXPECT_THAT(refusal_of(folder.put("a.shim", bytes.substr(0, 60))),
+              HasSubstr("is truncated inside"));
 }
 
 TEST_F(DamagedShim, SaysWhichRowsAndTimeAreMissing) {

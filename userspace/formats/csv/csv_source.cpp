@@ -86,7 +86,7 @@ class CsvSource final : public CsvRows {
     list_assumptions(report.assumptions);
     if (report.truncated) {
       report.missing.push_back(fmt::format(
-          "line {}, the last, is cut short and leaves a gap at the end", truncated_line_));
+          "line {}, the last, is truncated and leaves a gap at the end", truncated_line_));
     }
     if (sidecar_ == nullptr || sidecar_->rows == kUnknown) {
       // A recording's earliest row has offset 0.
@@ -269,7 +269,7 @@ class CsvSource final : public CsvRows {
           short_line_));
     }
     if (unterminated_line_ != 0) {
-      lines.push_back(fmt::format("line {} has no line end; assumed that its last cell is not cut",
+      lines.push_back(fmt::format("line {} has no line end; assumed that its last cell is whole",
                                   unterminated_line_));
     }
     lines.insert(lines.end(), file_.assumptions.begin(), file_.assumptions.end());

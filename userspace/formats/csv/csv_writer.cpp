@@ -272,7 +272,8 @@ void CsvWriter::finish(const RecordingInfo& info) {
   description_.info.start_ns = unfinished.info.start_ns;  // it ties the side files to the rows
   for (std::size_t index = 0; index < tables_.size(); ++index) {
     if (!tables_[index].file) continue;
-    description_.tables.push_back({std::string(kSideTableNames[index]), tables_[index].entries});
+    description_.tables.push_back({std::string(kSideTableNames[index]), tables_[index].entries,
+                                   tables_[index].file->bytes_written()});
     tables_[index].file->make_public();
   }
   // Everything that can fill the disk comes before the first rename.

@@ -36,7 +36,7 @@ constexpr std::int64_t kAfterEveryEntry = INT64_MAX / 4 * 3;
 struct SideContext {
   std::int64_t origin_ns = 0;
   std::int64_t origin_allowance_ns = 1;
-  std::int64_t expected_entries = kUnknown;
+  DescribedTable expected;
   NameTable* names = nullptr;
   UnknownParts* unknown = nullptr;
 };
@@ -47,6 +47,7 @@ class EntryLines {
  public:
   EntryLines(const InputFile& file, const SideContext& context)
       : context_(context),
+        file_bytes_(static_cast<std::int64_t>(file.size())),
         lines_(file),
         header_(read_csv_header(file, lines_, kFieldSpecs<Entry>)),
         cells_(lines_, header_, *context.names, context.unknown) {}
@@ -58,10 +59,7 @@ class EntryLines {
   std::optional<Entry> next() {
     while (lines_.next_row()) {
       if (lines_.blank_from(0) || is_header()) continue;
-      // An editor may drop the last line end too, so the sidecar's count decides.
-      const bool whole = lines_.size() >= header_.names.size() && !lines_.inside_quotes() &&
-                         count_ + 1 == context_.expected_entries;
-      truncated_ = (lines_.unterminated() || lines_.inside_quotes()) && !whole;
+      truncated_ = lines_.inside_quotes() || (lines_.unterminated() && !only_lacks_line_end());
       if (truncated_) break;
       if (!lines_.blank_from(header_.names.size())) {
         throw lines_.error("the line has more cells than the header", "");
@@ -75,6 +73,12 @@ class EntryLines {
   }
 
  private:
+  // An editor may drop the last line end, and only the sidecar can tell that from truncation.
+  [[nodiscard]] bool only_lacks_line_end() const {
+    return lines_.size() >= header_.names.size() && count_ + 1 == context_.expected.entries &&
+           file_bytes_ + 1 >= context_.expected.bytes;
+  }
+
   [[nodiscard]] bool is_header() const {
     return trim(lines_[0]) == header_.names[0] && lines_.size() > 1 &&
            trim(lines_[1]) == header_.names[1];
@@ -100,6 +104,7 @@ class EntryLines {
   }
 
   const SideContext& context_;
+  std::int64_t file_bytes_;
   CsvLines lines_;
   CsvHeader header_;
   CsvCells cells_;
@@ -128,10 +133,10 @@ class SideTable final : public SideFiles::Table {
         first_ns = std::min(first_ns, ns);
       }
     }
-    if (lines.count() < context_.expected_entries) {
+    if (lines.count() < context_.expected.entries) {
       missing.push_back(fmt::format("{} of {} entries of the table {} are missing",
-                                    format_count(context_.expected_entries - lines.count()),
-                                    format_count(context_.expected_entries),
+                                    format_count(context_.expected.entries - lines.count()),
+                                    format_count(context_.expected.entries),
                                     Schema<Entry>::kTable));
     } else if (lines.truncated()) {
       missing.push_back(file_.name() + " is truncated inside its last entry");
@@ -205,7 +210,7 @@ SideFiles::SideFiles(const std::string& path, const CsvRows& rows, NameTable& na
     }
     try {
       const SideContext context{rows.info().start_ns, rows.origin_allowance_ns(),
-                                listed != nullptr ? listed->entries : kUnknown, &names, &unknown_};
+                                listed != nullptr ? *listed : DescribedTable{}, &names, &unknown_};
       tables_.push_back(std::make_unique<SideTable<Entry>>(
           as_utf8_text(InputFile::open(side_path), assumptions_), context, missing_));
       if (kIsTasks) has_tasks_ = rows_name_tasks;

@@ -74,7 +74,7 @@ class ShimSource final : public RowSource {
       report.missing.push_back(fmt::format("{} places are damaged in all", damaged_places_));
     }
     if (truncated_)
-      report.missing.emplace_back("the file is cut inside a chunk, whose rows are missing");
+      report.missing.emplace_back("the file is truncated inside a chunk, whose rows are missing");
     if (last_ && last_->rows > rows_) {
       report.missing.push_back(fmt::format("{} of {} rows are missing",
                                            format_count(last_->rows - rows_),
@@ -161,7 +161,7 @@ class ShimSource final : public RowSource {
     if (!kChunkMagic.starts_with(bytes.substr(0, kChunkMagic.size())))
       return "no chunk starts here";
     ends_early_ = bytes.size() < sizeof header;
-    if (ends_early_) return "the file is cut inside a header";
+    if (ends_early_) return "the file is truncated inside a header";
     std::memcpy(&header, bytes.data(), sizeof header);
 
     const bool intact = header.header_crc == header_crc_of(header);
@@ -186,7 +186,7 @@ class ShimSource final : public RowSource {
   std::string unpack(const ChunkHeader& header) {
     const std::uint64_t payload_offset = offset_ + sizeof header;
     ends_early_ = header.stored_bytes > file_.size() - payload_offset;
-    if (ends_early_) return "the file is cut inside a chunk";
+    if (ends_early_) return "the file is truncated inside a chunk";
     stored_.resize(header.stored_bytes);
     file_.read_at(payload_offset, stored_.data(), stored_.size());
     if (chunk_crc(stored_) != header.payload_crc) {

@@ -1,4 +1,5 @@
 #include <array>
+#include <csignal>
 #include <string_view>
 
 #include "base/cli/command_line.hpp"
@@ -54,4 +55,7 @@ shimreport html run.shim -o run.html)"};
 }  // namespace
 }  // namespace shim
 
-int main(int argc, char** argv) { return shim::run_tool("shimreport", argc, argv, shim::dispatch); }
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // so that the write fails, and the failure is explained
+  return shim::run_tool("shimreport", argc, argv, shim::dispatch);
+}
