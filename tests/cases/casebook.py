@@ -10,6 +10,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from cases import services
 from cases.services import Postgres, Server, Site, http_get
@@ -107,13 +108,17 @@ def fdatasync(site: Site) -> Setup:
         totals_ns = [synced_ns()]
         for _ in range(4):
             writer = site.start(*write)
-            while writer.poll() is None:
-                postgres.ask("UPDATE account SET balance = balance + 1 WHERE id = 2;")
-                totals_ns.append(synced_ns())
-                time.sleep(0.01)
+            # One commit for each write, made while that is at the disk.
+            status = Path(f"/proc/{writer.pid}/status")
+            while "disk sleep" not in status.read_text() and writer.poll() is None:
+                time.sleep(0.001)
+            time.sleep(0.01)
+            postgres.ask("UPDATE account SET balance = balance + 1 WHERE id = 2;")
+            totals_ns.append(synced_ns())
+            writer.wait()
         syncs_ns = [after - before for before, after in zip(totals_ns, totals_ns[1:])]
         return Truth(["syscall:fdatasync", "blocked"], [postgres.backend, None],
-                     waited_in="fdatasync", **sizes([ns for ns in syncs_ns if ns > 2_000_000]))
+                     waited_in="fdatasync", **sizes(syncs_ns))
 
     return Setup(postgres.pid, plant)
 
