@@ -32,6 +32,16 @@ static inline void vm_flags_clear(struct vm_area_struct *vma,
 #define SHIM_CLONE_FLAGS unsigned long
 #endif
 
+#ifdef HAVE_TIMER_NOW_POINTER
+#define SHIM_TIMER_NOW ktime_t *
+#else
+#define SHIM_TIMER_NOW ktime_t
+#endif
+
+/* Such a kernel traps when it calls a probe whose type is not exactly right. */
+#define SHIM_CHECKS_CALLS \
+	(IS_ENABLED(CONFIG_CFI_CLANG) || IS_ENABLED(CONFIG_CFI))
+
 #ifndef PF_USER_WORKER
 #define PF_USER_WORKER 0
 #endif

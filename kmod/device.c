@@ -74,7 +74,7 @@ static int arm(struct client *client, struct shim_arm __user *argument)
 	recording = shim_recording_start(&request);
 	if (!IS_ERR(recording)) {
 		smp_store_release(&client->recording, recording);
-		return 0;
+		return put_user(request.unavailable, &argument->unavailable);
 	}
 	if (PTR_ERR(recording) == -EBUSY &&
 	    put_user(request.holder, &argument->holder))

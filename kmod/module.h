@@ -65,6 +65,7 @@ struct shim_probe {
 	void *function;
 	u32 signal;
 	bool optional; /* not in every kernel's configuration */
+	u32 evidence; /* the SHIM_EVIDENCE_* that is missing without it */
 };
 
 /* Ends with a null name. */
@@ -99,6 +100,20 @@ void shim_probe_cgroup_attach(void *data, struct cgroup *cgroup,
 void shim_probe_cgroup_mkdir(void *data, struct cgroup *cgroup,
 			     const char *path);
 
+/* evidence_probes.c */
+
+/* The evidence whose probes do not declare their tracepoint's arguments. */
+#define SHIM_LOOSELY_TYPED                                     \
+	(SHIM_EVIDENCE_RECLAIM | SHIM_EVIDENCE_MEMCG_RECLAIM | \
+	 SHIM_EVIDENCE_COMPACTION | SHIM_EVIDENCE_GUEST)
+
+/* Ends with a null name. */
+extern const struct shim_probe shim_evidence_probes[];
+
+/* Call the first before those probes are attached, the second once they are not. */
+int shim_evidence_start(struct shim_arm *arm);
+void shim_evidence_stop(void);
+
 /* cpus.c */
 
 /* What one CPU records. It must outlive the recording. */
@@ -122,6 +137,8 @@ int shim_cpus_flush(unsigned int cpu);
 
 /* Leaves attached exactly the probes of `signals`; on failure, as before. */
 int shim_tracepoints_set(u32 signals);
+/* The SHIM_EVIDENCE_* of `signals` whose probes are not attached. */
+u32 shim_tracepoints_missing(u32 signals);
 
 /* recording.c */
 

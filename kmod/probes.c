@@ -7,14 +7,6 @@
 
 #include "publisher.h"
 
-#define RUN_HOOK(hook, ...)                       \
-	do {                                      \
-		unsigned long irq_flags;          \
-		raw_local_irq_save(irq_flags);    \
-		hook(this_cpu(), ##__VA_ARGS__);  \
-		raw_local_irq_restore(irq_flags); \
-	} while (0)
-
 static void probe_sys_enter(void *data, struct pt_regs *regs, long number)
 {
 	RUN_HOOK(shim_on_sys_enter, number);

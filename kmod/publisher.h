@@ -16,6 +16,14 @@
 #define shim_write_barrier() smp_wmb()
 #include "shim_hooks.h"
 
+/* The time in NMI handlers. Only the NMI writes the first three. */
+struct nmi_totals {
+	u64 total_ns;
+	u64 first_start_ns; /* of those that have no record yet */
+	u64 last_end_ns;
+	u64 written_ns;
+};
+
 struct publisher {
 	struct shim_writer writer;
 	struct shim_cpu *cpu;
@@ -23,7 +31,12 @@ struct publisher {
 		*plan; /* null on a CPU that is not recorded */
 	char *ring;
 	u32 counter_count;
+	/* The next transition has counters to read, or NMIs to write first. */
+	bool takes_slow_path;
+	struct nmi_totals nmis;
 };
+
+void shim_write_nmis(struct shim_here here);
 
 DECLARE_PER_CPU_ALIGNED(struct publisher, shim_publishers);
 extern struct shim_task_slot *shim_slots;
@@ -149,14 +162,19 @@ SHIM_INLINE u64 shim_read_counter(struct shim_writer *writer, u32 index)
 }
 
 /* Apart, so that a probe with no counters has no array on its stack. */
-static noinline void submit_counted(struct shim_here here,
-				    struct shim_record record,
-				    const struct shim_detail *detail)
+static noinline void submit_slowly(struct shim_here here,
+				   struct shim_record record,
+				   const struct shim_detail *detail)
 {
-	const struct publisher *publisher = publisher_of(here.writer);
+	struct publisher *publisher = publisher_of(here.writer);
 	u64 counts[SHIM_MAX_COUNTERS];
 	u32 i;
 
+	publisher->takes_slow_path = publisher->counter_count;
+	/* An NMI after the test below sets the flag again. */
+	barrier();
+	if (publisher->nmis.total_ns != publisher->nmis.written_ns)
+		shim_write_nmis(here);
 	for (i = 0; i < publisher->counter_count; i++)
 		counts[i] = shim_read_counter(here.writer, i);
 	shim_commit(here.writer, here.cpu, &record, counts, detail);
@@ -172,8 +190,8 @@ SHIM_INLINE void shim_submit(struct shim_here here, u16 kind, u16 flags,
 
 	if (here.writer->ringed & shim_signal_of(kind))
 		record.time_ns = shim_now();
-	if (shim_counter_count(here.writer) && here.writer->counted)
-		submit_counted(here, record, detail);
+	if (READ_ONCE(publisher_of(here.writer)->takes_slow_path))
+		submit_slowly(here, record, detail);
 	else
 		shim_commit(here.writer, here.cpu, &record, no_counts, detail);
 }
@@ -194,5 +212,13 @@ static __always_inline struct shim_here this_cpu(void)
 
 	return (struct shim_here){ &publisher->writer, publisher->cpu };
 }
+
+#define RUN_HOOK(hook, ...)                       \
+	do {                                      \
+		unsigned long irq_flags;          \
+		raw_local_irq_save(irq_flags);    \
+		hook(this_cpu(), ##__VA_ARGS__);  \
+		raw_local_irq_restore(irq_flags); \
+	} while (0)
 
 #endif

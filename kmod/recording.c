@@ -150,6 +150,8 @@ static int arm_cpus(struct shim_recording *recording)
 	int error = open_events(recording);
 	u32 i;
 
+	if (!error)
+		error = shim_evidence_start(&recording->arm);
 	if (error)
 		return error;
 	shim_cpus_set_namespace(recording->namespace);
@@ -159,6 +161,8 @@ static int arm_cpus(struct shim_recording *recording)
 	for (i = 0; i < recording->arm.cpu_count; i++)
 		shim_cpus_set_plan(cpus[i], &recording->plans[cpus[i]]);
 	error = update_hooks(true);
+	recording->arm.unavailable |=
+		shim_tracepoints_missing(recording->arm.signals);
 	for (i = 0; !error && i < recording->arm.cpu_count; i++)
 		error = shim_cpus_start(cpus[i]);
 	return error;
@@ -178,6 +182,7 @@ static void disarm_cpus(struct shim_recording *recording)
 	shim_cpus_set_namespace(NULL);
 	active = NULL;
 	update_hooks(true);
+	shim_evidence_stop();
 	shim_rings_destroy(&recording->rings);
 }
 
@@ -210,6 +215,7 @@ struct shim_recording *shim_recording_start(struct shim_arm *arm)
 	if (!recording)
 		return ERR_PTR(-ENOMEM);
 	recording->arm = *arm;
+	recording->arm.unavailable = 0;
 	recording->holder = get_pid(task_tgid(current));
 	recording->namespace = get_pid_ns(task_active_pid_ns(current));
 
@@ -219,6 +225,7 @@ struct shim_recording *shim_recording_start(struct shim_arm *arm)
 		error = activate(recording, &arm->holder);
 		mutex_unlock(&lock);
 	}
+	arm->unavailable = recording->arm.unavailable;
 	if (!error)
 		return recording;
 	free_recording(recording);

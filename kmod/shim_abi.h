@@ -27,6 +27,7 @@
 #define SHIM_MIN_RING_BYTES 16384U
 #define SHIM_MAX_RINGS_BYTES (1ULL << 31) /* all rings together */
 #define SHIM_MAX_COUNTERS 16
+#define SHIM_NOTE_SLOTS 32768U /* see shim_evidence.h */
 #define SHIM_NO_COUNT (~0ULL) /* the counter could not be read */
 #define SHIM_MIN_TICK_NS 10000
 #define SHIM_CLOCK_MONOTONIC 1
@@ -35,13 +36,75 @@
 #define SHIM_SIGNAL_SYSCALL 0x2U
 #define SHIM_SIGNAL_IRQ 0x4U
 #define SHIM_SIGNAL_FAULT 0x8U
-#define SHIM_SIGNALS_ALL 0xfU
+#define SHIM_SIGNAL_WAKEUP 0x10U
+#define SHIM_SIGNAL_DELAY 0x20U
+#define SHIM_SIGNALS_ALL 0x3fU
 /* Follows from tick_ns. Its own bit keeps a sampler's ticks out of the ring. */
 #define SHIM_SIGNAL_TICK 0x40000000U
 
-/* The hooks that recording `signals` takes: a syscall's exit ends a failed fault. */
-#define SHIM_HOOKS_FOR(signals) \
-	((signals) | ((signals)&SHIM_SIGNAL_FAULT ? SHIM_SIGNAL_SYSCALL : 0))
+/*
+ * The hooks that recording `signals` takes. A syscall's exit ends a failed fault,
+ * and a wake-up needs to know which interrupt it is in.
+ */
+#define SHIM_HOOKS_FOR(signals)                                                \
+	((signals) | ((signals)&SHIM_SIGNAL_FAULT ? SHIM_SIGNAL_SYSCALL : 0) | \
+	 ((signals)&SHIM_SIGNAL_WAKEUP ? SHIM_SIGNAL_IRQ : 0))
+
+/* The parts of the wakeup and delay signals that a kernel may not offer. */
+#define SHIM_EVIDENCE_SENDERS 0x1U
+#define SHIM_EVIDENCE_WORK 0x2U
+#define SHIM_EVIDENCE_THROTTLING 0x4U
+#define SHIM_EVIDENCE_STEAL 0x8U
+#define SHIM_EVIDENCE_NMI 0x10U
+#define SHIM_EVIDENCE_RECLAIM 0x20U
+#define SHIM_EVIDENCE_MEMCG_RECLAIM 0x40U
+#define SHIM_EVIDENCE_COMPACTION 0x80U
+#define SHIM_EVIDENCE_GUEST 0x100U
+#define SHIM_EVIDENCE_TIMERS 0x200U
+
+/*
+ * The tracepoints that only those two signals use: tracepoint, hook, signal, and
+ * the evidence that is missing without it. An end is attached before its start.
+ */
+/* clang-format off */
+#define SHIM_EVIDENCE_TRACEPOINTS(X)                                          \
+	X(hrtimer_expire_exit,            timer_exit,  WAKEUP, TIMERS)        \
+	X(hrtimer_expire_entry,           timer_enter, WAKEUP, TIMERS)        \
+	X(softirq_raise,                  raise,       WAKEUP, SENDERS)       \
+	X(netif_rx,                       backlog,     WAKEUP, SENDERS)       \
+	X(workqueue_execute_end,          work_end,    WAKEUP, WORK)          \
+	X(workqueue_execute_start,        work_start,  WAKEUP, WORK)          \
+	X(workqueue_queue_work,           work_queued, WAKEUP, WORK)          \
+	X(hrtimer_expire_exit,            steal,       DELAY,  STEAL)         \
+	X(nmi_handler,                    nmi,         DELAY,  NMI)           \
+	X(mm_vmscan_direct_reclaim_end,   reclaimed,   DELAY,  RECLAIM)       \
+	X(mm_vmscan_direct_reclaim_begin, reclaim,     DELAY,  RECLAIM)       \
+	X(mm_vmscan_memcg_reclaim_end,    reclaimed,   DELAY,  MEMCG_RECLAIM) \
+	X(mm_vmscan_memcg_reclaim_begin,  reclaim,     DELAY,  MEMCG_RECLAIM) \
+	X(mm_compaction_end,              compacted,   DELAY,  COMPACTION)    \
+	X(mm_compaction_begin,            compact,     DELAY,  COMPACTION)    \
+	X(kvm_exit,                       guest_exit,  DELAY,  GUEST)         \
+	X(kvm_entry,                      guest_enter, DELAY,  GUEST)
+/* clang-format on */
+
+/*
+ * Where the scheduler keeps its totals, as offsets in bytes; 0 for what this
+ * kernel lacks. Its structures are in no header that a module can include, so
+ * the recorder looks them up in the kernel's BTF.
+ */
+struct shim_sched_layout {
+	__u16 task_cfs_rq; /* in task_struct, as is the next */
+	__u16 task_throttled; /* where tasks are throttled one by one */
+	__u16 cfs_rq_rq; /* in cfs_rq, as are the next four */
+	__u16 cfs_rq_group;
+	__u16 throttle_count;
+	__u16 throttled_since;
+	__u16 throttled_total;
+	__u16 rq_clock; /* in rq: the clock of throttled_since, */
+	__u16 rq_clock_lag; /* after this is taken from it */
+	__u16 rq_steal;
+	__u32 steal_lag_ns; /* not an offset: how late rq_steal may be updated */
+};
 
 struct shim_header {
 	__u64 magic;
@@ -83,6 +146,7 @@ struct shim_header {
 #define SHIM_KERNEL (1ULL << 36) /* never runs user code */
 #define SHIM_IDLE (1ULL << 37)
 #define SHIM_RENAMING (1ULL << 38) /* it took a new name during this call */
+#define SHIM_IN_GUEST (1ULL << 39) /* a vCPU thread is running its guest */
 #define SHIM_STEP (1ULL << 40)
 #define SHIM_STEPS_MASK (~(SHIM_STEP - 1))
 
@@ -151,6 +215,9 @@ struct shim_arm {
 	__u64 tick_ns; /* 0 for none */
 	__u64 cpus; /* points to __u32[cpu_count], ascending */
 	__u64 events; /* points to struct shim_event[cpu_count][counter_count] */
+	struct shim_sched_layout layout; /* for SHIM_SIGNAL_DELAY */
+	__u32 unavailable; /* out: the SHIM_EVIDENCE_* that the module cannot get */
+	__u32 padding;
 };
 
 /* Keeps every CPU's words live. Any number of files may ask. */

@@ -412,7 +412,9 @@ SHIM_INLINE void shim_on_fault_exit(struct shim_here here)
 SHIM_INLINE void shim_on_tick(struct shim_here here)
 {
 	/* With the irq signal, the tick's own interrupt has just been stamped. */
-	if (here.writer->signals && here.writer->context.irq == SHIM_NO_IRQ)
+	if (here.writer->signals & SHIM_SIGNAL_IRQ
+		    ? here.writer->context.irq == SHIM_NO_IRQ
+		    : here.writer->signals)
 		shim_submit(here, SHIM_TICK, 0, 0, NULL);
 }
 
@@ -428,6 +430,7 @@ SHIM_INLINE void shim_resync(struct shim_here here)
 {
 	struct shim_detail detail = { SHIM_NO_CONTEXT };
 
+	here.writer->tracking = (struct shim_tracking){};
 	shim_describe(here, shim_current(), 0, 1, &detail.context);
 	shim_submit(here, SHIM_FLUSH, 0, 0, &detail);
 }

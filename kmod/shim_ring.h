@@ -77,6 +77,48 @@ struct shim_detail {
 	__s32 waker_cpu; /* -1: not woken, but preempted */
 };
 
+/* These two are numbered as WakeContext and Sleep in model/side_tables.hpp. */
+enum shim_wake_context {
+	SHIM_IN_UNKNOWN,
+	SHIM_IN_TASK,
+	SHIM_IN_WORK,
+	SHIM_IN_SOFTIRQ,
+	SHIM_IN_IRQ,
+	SHIM_IN_TIMER,
+};
+
+enum shim_sleep {
+	SHIM_SLEEP_UNKNOWN,
+	SHIM_SLEEP_INTERRUPTIBLE,
+	SHIM_SLEEP_UNINTERRUPTIBLE,
+	SHIM_SLEEP_IO,
+	SHIM_SLEEP_LOCK,
+	SHIM_SLEEP_STOPPED,
+	SHIM_SLEEP_TRACED,
+	SHIM_SLEEP_FROZEN,
+	SHIM_SLEEP_IDLE,
+	SHIM_SLEEP_BORN,
+};
+
+/* In the next two payloads a tid is the recorder's, 0 for idle, or -1 for none. */
+struct shim_woken {
+	__s32 waker_tid;
+	__s32 acting_tid;
+	__s32 place;
+	__s32 irq;
+	__s32 softirq;
+	__u16 context; /* enum shim_wake_context */
+	__u16 sleep; /* enum shim_sleep */
+} __attribute__((__aligned__(SHIM_WORD_BYTES)));
+
+struct shim_span {
+	__u64 start_ns;
+	__u64 end_ns;
+	__u64 amount_ns; /* how much of that time was spent so */
+	__s32 tid;
+	__s32 other_tid;
+};
+
 enum shim_role {
 	SHIM_UNKNOWN_ROLE,
 	/* Ends a row. The header's counter_count counts precede its payload. */
@@ -121,6 +163,17 @@ enum shim_role {
 	X(AMEND,         13, SCHED,   RESTATEMENT, sizeof(struct shim_detail)) \
 	/* a rename, or the reader asked for the time and counts */            \
 	X(FLUSH,         14, SCHED,   TRANSITION,  sizeof(struct shim_detail)) \
+	/* arg: the woken task's tid */                                        \
+	X(WAKEUP,        15, WAKEUP,  ANNOTATION,  sizeof(struct shim_woken))  \
+	/* other_tid: who queued the work item */                              \
+	X(WORK,          16, WAKEUP,  ANNOTATION,  sizeof(struct shim_span))   \
+	X(THROTTLED,     17, DELAY,   ANNOTATION,  sizeof(struct shim_span))   \
+	X(STEAL,         18, DELAY,   ANNOTATION,  sizeof(struct shim_span))   \
+	X(NMI,           19, DELAY,   ANNOTATION,  sizeof(struct shim_span))   \
+	X(RECLAIM,       20, DELAY,   ANNOTATION,  sizeof(struct shim_span))   \
+	X(COMPACTION,    21, DELAY,   ANNOTATION,  sizeof(struct shim_span))   \
+	X(GUEST_ENTER,   22, DELAY,   TRANSITION,  0)                          \
+	X(GUEST_EXIT,    23, DELAY,   TRANSITION,  0)                          \
 	SHIM_MORE_KINDS(X)
 /* clang-format on */
 
@@ -208,6 +261,12 @@ SHIM_INLINE void shim_apply(struct shim_context *context,
 		break;
 	case SHIM_FAULT_EXIT:
 		context->state &= ~SHIM_IN_FAULT;
+		break;
+	case SHIM_GUEST_ENTER:
+		context->state |= SHIM_IN_GUEST;
+		break;
+	case SHIM_GUEST_EXIT:
+		context->state &= ~SHIM_IN_GUEST;
 		break;
 	case SHIM_DROPPED: /* the exits were among them */
 		context->irq = SHIM_NO_IRQ;

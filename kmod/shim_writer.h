@@ -27,6 +27,18 @@
 #define SHIM_MUST_PROVE 0
 #endif
 
+/* What the wakeup and delay signals keep track of on one CPU. It starts as 0. */
+struct shim_tracking {
+	/* Each is a tid, -1 for nobody or several, or 0 if nothing was sent. */
+	__s32 raised_for; /* for whom the next NET_RX softirq acts */
+	__s32 receiving_for; /* and the running one */
+	__u32 in_timer;
+	__s32 timer_irq; /* the interrupt that the running hrtimer is in */
+	__u64 rq; /* the address of this CPU's run queue */
+	__u64 steal_ns;
+	__u64 steal_checked_ns;
+};
+
 /* One CPU's private state. */
 struct shim_writer {
 	struct shim_context context;
@@ -43,6 +55,7 @@ struct shim_writer {
 	__u32 signals; /* recorded here; 0 on a CPU that is not observed */
 	__u32 ringed; /* the signals that go to the ring */
 	__u32 counted; /* the signals at which counters are read */
+	struct shim_tracking tracking;
 };
 
 SHIM_INLINE __u32 shim_counter_count(const struct shim_writer *writer);

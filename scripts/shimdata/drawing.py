@@ -11,6 +11,7 @@ from .text import printable
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 STATE_COLOURS = {"user": "#0072b2", "syscall": "#e69f00", "running": "#56b4e9", "kernel": "#009e73",
                  "irq": "#d55e00", "softirq": "#cc79a7", "fault": "#f0e442", "lost": "#000000",
+                 "guest": "#6a8f1f",
                  "idle": "#e4e4e4"}
 STYLE = {"font.size": 9, "axes.titlesize": 10, "axes.titlelocation": "left",
          "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False,

@@ -7,11 +7,12 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-STATES = ("user", "syscall", "running", "kernel", "irq", "softirq", "fault", "idle", "lost")
+STATES = ("user", "syscall", "running", "kernel", "irq", "softirq", "fault", "idle", "lost",
+          "guest")
 QUALITIES = ("exact", "sampled", "estimated", "skewed", "mixed", "stalled")
 END_REASONS = ("", "returned", "blocked", "preempted", "exited")
 # Time in these states is in the totals of the row's task.
-TASK_STATES = ("user", "syscall", "running", "kernel", "fault")
+TASK_STATES = ("user", "syscall", "running", "kernel", "fault", "guest")
 
 # The columns that every recording has.
 FIELDS = ("start_ns", "duration_ns", "offset_ns", "cpu", "pid", "tid", "comm", "state", "detail",

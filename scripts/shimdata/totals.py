@@ -14,7 +14,7 @@ TASK_TIMES = {**{f"{state}_ns": (state,) for state in TASK_STATES},
               "interrupted_ns": ("irq", "softirq"), "idle_ns": ("idle",)}
 # What is not known of a task, and so not 0, when that signal was off.
 SIGNAL_COLUMNS = {"syscall": ("user_ns", "syscall_ns", "calls"), "irq": ("interrupted_ns",),
-                  "fault": ("fault_ns",)}
+                  "fault": ("fault_ns",), "delay": ("guest_ns",)}
 DISTRUSTED = ("skewed", "mixed", "stalled")
 
 

@@ -27,7 +27,7 @@ from support.browser import start_chromium  # noqa: E402
 from support.paths import BIN  # noqa: E402
 from support.scripted import report, shimreport  # noqa: E402
 
-TASK_STATES = ["user", "syscall", "running", "kernel", "fault"]
+TASK_STATES = ["user", "syscall", "running", "kernel", "fault", "guest"]
 STATES = TASK_STATES + ["irq", "softirq", "idle", "lost"]
 
 QUERY = """

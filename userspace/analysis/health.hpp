@@ -79,6 +79,7 @@ struct Health {
 constexpr bool is_recorded(State state, const Signals& signals) {
   if (state == State::user || state == State::syscall) return signals.syscall;
   if (state == State::irq || state == State::softirq) return signals.irq;
+  if (state == State::guest) return signals.delay;
   return state != State::fault || signals.fault;
 }
 

@@ -15,7 +15,18 @@ inline constexpr std::int64_t kUnknown = std::numeric_limits<std::int64_t>::min(
 inline constexpr std::int32_t kNoId = -1;
 
 // Files hold these as words, but version 1 of .shim holds their numbers: add at the end.
-enum class State : std::uint8_t { user, syscall, running, kernel, irq, softirq, fault, idle, lost };
+enum class State : std::uint8_t {
+  user,
+  syscall,
+  running,
+  kernel,
+  irq,
+  softirq,
+  fault,
+  idle,
+  lost,
+  guest
+};
 enum class Quality : std::uint8_t { exact, sampled, estimated, skewed, mixed, stalled };
 enum class EndReason : std::uint8_t {
   none,       // interrupted, split, or not seen
@@ -25,8 +36,8 @@ enum class EndReason : std::uint8_t {
   exited,     // the task left the CPU for good
 };
 
-inline constexpr std::array<std::string_view, 9> kStateNames = {
-    "user", "syscall", "running", "kernel", "irq", "softirq", "fault", "idle", "lost"};
+inline constexpr std::array<std::string_view, 10> kStateNames = {
+    "user", "syscall", "running", "kernel", "irq", "softirq", "fault", "idle", "lost", "guest"};
 inline constexpr std::array<std::string_view, 6> kQualityNames = {"exact",  "sampled", "estimated",
                                                                   "skewed", "mixed",   "stalled"};
 inline constexpr std::array<std::string_view, 5> kEndReasonNames = {"", "returned", "blocked",

@@ -32,6 +32,8 @@ void Timeline::start(const Transition& first) {
 void Timeline::adopt(const shim_context& context) {
   offline_ = false;
   context_ = context;
+  // The wakeup signal follows interrupts without recording their ends.
+  if (!settings_.signals.irq) context_.irq = context_.softirq = SHIM_NO_IRQ;
   comm_ = settings_.labels->comm(context);
   if (settings_.tasks != nullptr) task_id_ = settings_.tasks->id_of(row_.cpu, context, open_ns_);
 }
@@ -91,8 +93,8 @@ void Timeline::describe_task_state() {
     row_.state = State::idle;
     row_.detail = charged_call_;
     row_.charged_tid = charged_tid_;
-  } else if ((state & SHIM_IN_FAULT) != 0) {
-    row_.state = State::fault;
+  } else if ((state & (SHIM_IN_FAULT | SHIM_IN_GUEST)) != 0) {
+    row_.state = (state & SHIM_IN_FAULT) != 0 ? State::fault : State::guest;
   } else if ((state & SHIM_KERNEL) != 0) {
     row_.state = State::kernel;
   } else if (settings_.signals.syscall && (state & SHIM_IN_CALL) != 0) {

@@ -108,6 +108,8 @@ void TraceAttribution::close_at_other(const Transition& transition) {
   if (record.kind == SHIM_SWITCH) timeline_.describe_leaving(transition);
   close(transition);
 
+  // Some kernels take interrupts between a guest's exit and its tracepoint.
+  if (record.kind == SHIM_IRQ_ENTER) context.state &= ~SHIM_IN_GUEST;
   if (record.kind == SHIM_IRQ_ENTER) irq_start_ns_ = record.time_ns;
   if (record.kind == SHIM_IRQ_EXIT) irq_start_ns_ = 0;
   if (record.kind == SHIM_SOFTIRQ_ENTER) softirq_start_ns_ = record.time_ns;

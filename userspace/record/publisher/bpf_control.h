@@ -29,6 +29,8 @@ struct shim_settings {
   __u32 plain_counters; /* as bits: the software events that are no more than a word */
   __u32 preemptible;    /* 0 saves two calls an event */
   __u32 pid_namespace;  /* its inode number; 0 for the first namespace */
+  __u64 salt;
+  struct shim_sched_layout layout;
 };
 
 #endif

@@ -7,10 +7,12 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <random>
 
 #include "base/unique_fd.hpp"
 #include "record/publisher/bpf_control.h"
 #include "record/publisher/bpf_task_queue.hpp"
+#include "record/publisher/kernel_evidence.hpp"
 #include "record/publisher/region.hpp"
 #include "record/publisher/routes.hpp"
 #include "record/publisher/words.hpp"
@@ -25,14 +27,23 @@ namespace {
 struct Hook {
   bpf_program* program;
   std::uint32_t signal;
-  const char* tracepoint;  // null for a program whose section names it
-  bool optional = false;   // not in every kernel's configuration
+  const char* tracepoint;      // null for a program whose section names it
+  bool optional = false;       // not in every kernel's configuration
+  std::uint32_t evidence = 0;  // the SHIM_EVIDENCE_* that is missing without it
 };
 
 std::vector<Hook> tracepoint_hooks(const shim_bpf& object) {
   const auto& programs = object.progs;
   return {
-    {programs.shim_switch, SHIM_SIGNAL_SCHED, nullptr},
+    // Before the switch's own hook, so that stolen time is written before the row that it is in.
+    {programs.shim_delays, SHIM_SIGNAL_DELAY, nullptr},
+        {programs.shim_ready, SHIM_SIGNAL_DELAY, nullptr},
+        {programs.shim_running, SHIM_SIGNAL_DELAY, "sched_exit_tp", true},
+#define EVIDENCE_HOOK(tracepoint, hook, signal, evidence) \
+  {programs.shim_##hook, SHIM_SIGNAL_##signal, #tracepoint, true, SHIM_EVIDENCE_##evidence},
+        SHIM_EVIDENCE_TRACEPOINTS(EVIDENCE_HOOK)
+#undef EVIDENCE_HOOK
+            {programs.shim_switch, SHIM_SIGNAL_SCHED, nullptr},
         {programs.shim_arrival, SHIM_SIGNAL_SCHED, "sched_exit_tp", true},
         {programs.shim_waking, SHIM_SIGNAL_SCHED, nullptr},
         {programs.shim_new_task, SHIM_SIGNAL_SCHED, nullptr},
@@ -84,6 +95,11 @@ std::uint32_t plain_counters(const PublisherRequest& request) {
     }
   }
   return plain;
+}
+
+std::uint64_t random_salt() {
+  std::random_device source;
+  return std::uint64_t{source()} << 32 | source();
 }
 
 class BpfPublisher final : public Publisher {
@@ -162,6 +178,8 @@ class BpfPublisher final : public Publisher {
     libbpf_set_print(print_if_asked);
     object_.reset(shim_bpf__open());
     if (!object_) throw bpf_refused("cannot open the BPF publisher");
+    const shim_sched_layout layout = find_sched_layout(request.signals);
+    lacks(evidence_lacking_in(layout, request.signals));
     object_->rodata->settings = {
         .signals = header.live,
         .counter_count = header.counter_count,
@@ -169,13 +187,18 @@ class BpfPublisher final : public Publisher {
         .sampling = request.mode == Mode::sample,
         .plain_counters = plain_counters(request),
         .preemptible = kernel_may_preempt(),
-        .pid_namespace = own_pid_namespace()};
+        .pid_namespace = own_pid_namespace(),
+        .salt = request.signals.wakeup ? random_salt() : 0,
+        .layout = layout};
 
     const std::uint64_t bytes = header.rings_offset + header.ring_bytes * header.ring_count;
     const auto& maps = object_->maps;
     bpf_map__set_max_entries(maps.region, bytes / SHIM_BLOCK_BYTES);
     bpf_map__set_max_entries(maps.publishers, header.cpu_count);
     bpf_map__set_max_entries(maps.counters, header.cpu_count * header.counter_count + 1);
+    if (request.signals.wakeup || request.signals.delay) {
+      bpf_map__set_max_entries(maps.notes, SHIM_NOTE_SLOTS);
+    }
 
     // Verifying takes time, so load only what will be attached.
     const auto& programs = object_->progs;
@@ -236,6 +259,7 @@ class BpfPublisher final : public Publisher {
       if (!link && !(hook.optional && errno == ENOENT)) {
         throw bpf_refused(fmt::format("cannot attach {}", bpf_program__name(hook.program)));
       }
+      if (!link) lacks(hook.evidence);
       if (link && hook.program == object_->progs.shim_arrival) object_->bss->sees_arrivals = 1;
       attachments_.push_back(std::move(link));
     }

@@ -22,7 +22,8 @@ struct thread_info {
 };
 
 struct pt_regs {
-	unsigned long orig_ax;
+	unsigned long orig_ax, ip, sp, cx, dx, si;
+	__u64 regs[31], pc;
 	__s32 syscallno;
 	__u64 pstate;
 };
@@ -93,6 +94,8 @@ struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
 	unsigned int flags;
+	unsigned int in_iowait : 1;
+	unsigned int frozen : 1;
 	int pid;
 	int tgid;
 	__u64 start_time;

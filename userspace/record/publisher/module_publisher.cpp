@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/unique_fd.hpp"
+#include "record/publisher/kernel_evidence.hpp"
 #include "record/publisher/region.hpp"
 #include "record/publisher/routes.hpp"
 
@@ -141,8 +142,10 @@ class ModulePublisher final : public Publisher {
         .tick_ns = static_cast<__u64>(request.tick_ns),
         .cpus = reinterpret_cast<std::uintptr_t>(cpus.data()),
         .events = reinterpret_cast<std::uintptr_t>(events.data()),
+        .layout = find_sched_layout(request.signals),
     };
     if (::ioctl(device_.get(), SHIM_IOC_ARM, &arm) != 0) throw arm_refused(arm, errno);
+    lacks(arm.unavailable | evidence_lacking_in(arm.layout, request.signals));
     return arm.ring_bytes * arm.cpu_count;
   }
 

@@ -1,18 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The BPF publisher's entry points. bpf_publisher.cpp says where each attaches. */
+#include "evidence.bpf.h"
 #include "submit.bpf.h"
 #include "task_events.bpf.h"
 #include "tasks.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-#define RUN_HOOK(hook, ...)                        \
-	({                                         \
-		struct shim_here here;             \
-		if (enter_hook(&here))             \
-			hook(here, ##__VA_ARGS__); \
-		0;                                 \
-	})
 
 SEC("raw_tp")
 int shim_sys_enter(__u64 *args)
@@ -55,12 +48,19 @@ SHIM_INLINE void on_waking(struct shim_here here, struct task_struct *task)
 
 	if (!(settings.signals & SHIM_SIGNAL_IRQ))
 		waker = SHIM_BY_EITHER;
-	/* An interrupt that lands in a hook is not in the context yet. */
 	else if (context->irq != SHIM_NO_IRQ ||
-		 context->softirq != SHIM_NO_IRQ ||
-		 ((struct publisher *)here.writer)->busy)
+		 context->softirq != SHIM_NO_IRQ || shim_in_hardirq(here))
 		waker = SHIM_BY_INTERRUPT;
 	shim_on_waking(task, bpf_get_smp_processor_id(), waker);
+	if (settings.signals & SHIM_SIGNAL_WAKEUP)
+		shim_on_wakeup(here, task, 0);
+}
+
+SHIM_INLINE void on_new_task(struct shim_here here, struct task_struct *task)
+{
+	shim_on_new_task(here, task, bpf_get_smp_processor_id());
+	if (settings.signals & SHIM_SIGNAL_WAKEUP)
+		shim_on_wakeup(here, task, 1);
 }
 
 SEC("tp_btf/sched_waking")
@@ -72,8 +72,7 @@ int shim_waking(__u64 *args)
 SEC("tp_btf/sched_wakeup_new")
 int shim_new_task(__u64 *args)
 {
-	return RUN_HOOK(shim_on_new_task, (struct task_struct *)args[0],
-			bpf_get_smp_processor_id());
+	return RUN_HOOK(on_new_task, (struct task_struct *)args[0]);
 }
 
 SEC("tp_btf/task_rename")
@@ -87,11 +86,23 @@ int shim_rename(__u64 *args)
 	return RUN_HOOK(shim_on_rename, (struct task_struct *)args[0], comm);
 }
 
-#define INTERRUPT_PROGRAM(name, kind, base)                                 \
-	SEC("raw_tp")                                                       \
-	int name(__u64 *args)                                               \
-	{                                                                   \
-		return RUN_HOOK(shim_on_interrupt, kind, (base) | args[0]); \
+SHIM_INLINE void on_interrupt(struct shim_here here, __u16 kind, __s32 base,
+			      __s32 number)
+{
+	if (!base && (settings.signals & SHIM_SIGNAL_WAKEUP)) {
+		if (kind == SHIM_SOFTIRQ_ENTER)
+			shim_on_softirq_start(here, number);
+		if (kind == SHIM_IRQ_ENTER)
+			shim_on_device_irq(here);
+	}
+	shim_on_interrupt(here, kind, base | number);
+}
+
+#define INTERRUPT_PROGRAM(name, kind, base)                         \
+	SEC("raw_tp")                                               \
+	int name(__u64 *args)                                       \
+	{                                                           \
+		return RUN_HOOK(on_interrupt, kind, base, args[0]); \
 	}
 
 INTERRUPT_PROGRAM(shim_irq_enter, SHIM_IRQ_ENTER, 0)

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "record/publisher/kernel_evidence.hpp"
 #include "record/publisher/region.hpp"
 #include "record/publisher/routes.hpp"
 
@@ -29,6 +30,8 @@ const shim_cpu& Publisher::words(int cpu) const noexcept {
   const std::size_t offset = header_.cpus_offset + std::size_t{header_.cpu_bytes} * cpu;
   return *reinterpret_cast<const shim_cpu*>(control_.data() + offset);
 }
+
+std::vector<std::string> Publisher::unavailable() const { return evidence_phrases(lacking_); }
 
 void Publisher::adopt(Mapping control, Mapping rings, const PublisherRequest& request) {
   header_ = read_header(control.data());

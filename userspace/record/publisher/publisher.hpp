@@ -62,16 +62,22 @@ class Publisher {
   // may be incomplete. Gives how many have been lost since the recording began.
   virtual std::int64_t read_task_events(std::string& /*events*/) { return 0; }
 
+  // The evidence that the request's signals stand for and this kernel does not offer, a phrase
+  // each.
+  [[nodiscard]] std::vector<std::string> unavailable() const;
+
  protected:
   explicit Publisher(Source source) : source_(source) {}
 
   // Takes over the mappings of an armed region, and throws unless it is live and as requested.
   void adopt(Mapping control, Mapping rings, const PublisherRequest& request);
   void unmap() noexcept;
+  void lacks(std::uint32_t evidence) noexcept { lacking_ |= evidence; }
 
  private:
   Source source_;
-  shim_header header_{};  // a checked copy: /dev/mem lets others write the original
+  std::uint32_t lacking_ = 0;  // SHIM_EVIDENCE_*
+  shim_header header_{};       // a checked copy: /dev/mem lets others write the original
   Mapping control_;
   Mapping rings_;
 };

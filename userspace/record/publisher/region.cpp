@@ -77,7 +77,9 @@ std::uint32_t signal_mask(const PublisherRequest& request) {
   if (request.cpus.empty()) return SHIM_SIGNAL_SCHED | SHIM_SIGNAL_SYSCALL;
   return SHIM_SIGNAL_SCHED | (request.signals.syscall ? SHIM_SIGNAL_SYSCALL : 0) |
          (request.signals.irq ? SHIM_SIGNAL_IRQ : 0) |
-         (request.signals.fault ? SHIM_SIGNAL_FAULT : 0);
+         (request.signals.fault ? SHIM_SIGNAL_FAULT : 0) |
+         (request.signals.wakeup ? SHIM_SIGNAL_WAKEUP : 0) |
+         (request.signals.delay ? SHIM_SIGNAL_DELAY : 0);
 }
 
 std::uint64_t choose_ring_bytes(const PublisherRequest& request, std::uint64_t room,

@@ -24,6 +24,8 @@
 #include "shim_hooks.h"
 
 #define DEFERRED_SLOTS 32U
+/* The longest payload that can wait there. All ones, so that it is a mask. */
+#define DEFERRED_WORDS (SHIM_MAX_COUNTERS - 1)
 
 /* The verifier checks a global function once, and not again at every call. */
 #define VERIFIED_ONCE __attribute__((__noinline__))

@@ -17,14 +17,14 @@ extern void bpf_preempt_enable(void) __ksym __weak;
 /* Queues a record and its counts or payload. One that does not fit is dropped. */
 SHIM_INLINE void defer(struct publisher *publisher,
 		       const struct shim_record *record, const __u64 *rest,
-		       __u32 words)
+		       __u32 words, int fits)
 {
 	/* Atomic, because a softirq's hook may in turn be interrupted. */
 	__u64 ticket = __sync_fetch_and_add(&publisher->queued, 1);
 	__u64 waiting = ticket - publisher->committed;
 	struct deferred *slot = &publisher->deferred[ticket % DEFERRED_SLOTS];
 
-	if (waiting >= DEFERRED_SLOTS || words > SHIM_MAX_COUNTERS)
+	if (waiting >= DEFERRED_SLOTS || !fits)
 		return;
 	slot->ticket = ticket;
 	slot->stamped.record = *record;
@@ -80,9 +80,10 @@ static long commit_one(__u32 step, void *unused)
 	if (shim_role_of(record.kind) != SHIM_ANNOTATION)
 		shim_commit(here.writer, here.cpu, &record,
 			    slot->stamped.counts, NULL);
-	else if (words <= SHIM_MAX_COUNTERS)
+	else
 		shim_commit_annotation(here.writer, here.cpu, &record,
-				       slot->stamped.counts, words);
+				       slot->stamped.counts,
+				       words & DEFERRED_WORDS);
 	barrier();
 	SHIM_STORE(publisher->committed, publisher->committed + 1);
 	return 0;
@@ -113,6 +114,14 @@ SHIM_INLINE int enter_hook(struct shim_here *here)
 		commit_deferred();
 	return 1;
 }
+
+#define RUN_HOOK(hook, ...)                        \
+	({                                         \
+		struct shim_here here;             \
+		if (enter_hook(&here))             \
+			hook(here, ##__VA_ARGS__); \
+		0;                                 \
+	})
 
 /*
  * The stamp comes first. If an interrupt gets in before the commit, this record
@@ -146,7 +155,7 @@ SHIM_INLINE void submit(struct shim_here here, __u16 kind, __u16 flags,
 			    stamped.counts, detail);
 	else if (!detail)
 		defer(publisher, &stamped.record, stamped.counts,
-		      settings.counter_count);
+		      settings.counter_count, 1);
 	else if (kind == SHIM_SWITCH)
 		was_preempted = 1;
 	leave_cpu(publisher, taken);
@@ -182,11 +191,12 @@ SHIM_INLINE void shim_submit_annotation(struct shim_here here, __u16 kind,
 	int taken = take_cpu(publisher);
 
 	/* One that is too long for the queue goes ahead of those waiting there. */
-	if (taken && (words > SHIM_MAX_COUNTERS || !waiting_in(publisher)))
+	if (taken && (words > DEFERRED_WORDS || !waiting_in(publisher)))
 		shim_commit_annotation(here.writer, here.cpu, &record, payload,
 				       words);
 	else
-		defer(publisher, &record, payload, words);
+		defer(publisher, &record, payload, words,
+		      words <= DEFERRED_WORDS);
 	leave_cpu(publisher, taken);
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "record/session/hook_cost.hpp"
 #include "record/session/sample_collector.hpp"
@@ -73,6 +74,10 @@ Session::Session(ObserveOptions options, Messages messages)
   if (options_.mode == Mode::sample) {
     sampler_ = std::make_unique<SamplerThread>(placement_.observer_cpu, options_.events);
     info_.period_ns = options_.sampling.period_ns;
+    if (options_.signals.wakeup || options_.signals.delay) {
+      warn("the wakeup and delay signals are not recorded in sample mode; use --mode trace");
+      options_.signals.wakeup = options_.signals.delay = false;
+    }
   }
   counters_ = plan_counter_columns(options_, placement_.sibling ? &*placement_.sibling : nullptr,
                                    sampler_ ? &sampler_->counters() : nullptr);
@@ -113,6 +118,11 @@ void Session::open_source() {
                               &passed_over);
   info_.source = name_of(publisher_->source());
   for (const std::string& cause : passed_over) messages_.say("not using the module: " + cause);
+  info_.unavailable = publisher_->unavailable();
+  if (!info_.unavailable.empty()) {
+    messages_.say("not recorded, as this kernel does not offer it: " +
+                  join(info_.unavailable, ", "));
+  }
   // On an observed CPU the stamp is in the measurement already.
   if (options_.signals.syscall) {
     info_.hook_cost_ns = hook_cost.estimate_ns(!sampler_ && !placement_.observes_itself);

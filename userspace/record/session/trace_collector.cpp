@@ -3,8 +3,9 @@
 namespace shim {
 
 TraceCollector::TraceCollector(const Publisher& publisher, const CpuList& cpus,
-                               const TimelineSettings& settings)
-    : publisher_(&publisher), merge_(publisher, cpus, settings.counter_count) {
+                               TimelineSettings settings)
+    : publisher_(&publisher), merge_(publisher, cpus, settings.counter_count), evidence_(settings) {
+  settings.annotation_readers.push_back(&evidence_);
   cpus_.reserve(cpus.size());
   for (const int cpu : cpus) {
     cpus_.emplace_back(settings, cpu, skipped_);

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "record/attribution/evidence_reader.hpp"
 #include "record/attribution/trace_attribution.hpp"
 #include "record/session/collector.hpp"
 #include "record/session/ring_merge.hpp"
@@ -11,7 +12,7 @@ namespace shim {
 // Trace mode: drains the rings.
 class TraceCollector final : public Collector {
  public:
-  TraceCollector(const Publisher& publisher, const CpuList& cpus, const TimelineSettings& settings);
+  TraceCollector(const Publisher& publisher, const CpuList& cpus, TimelineSettings settings);
 
   Progress drain(std::int64_t now_ns) override;
   void finish() override;
@@ -27,6 +28,7 @@ class TraceCollector final : public Collector {
   const Publisher* publisher_;
   RingMerge merge_;
   SkippedHooks skipped_;
+  EvidenceReader evidence_;
   std::vector<TraceAttribution> cpus_;
 };
 

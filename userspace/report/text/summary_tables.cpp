@@ -16,8 +16,8 @@
 namespace shim {
 namespace {
 
-constexpr std::initializer_list<State> kTaskStates = {State::user, State::syscall, State::running,
-                                                      State::kernel, State::fault};
+constexpr std::initializer_list<State> kTaskStates = {State::user,   State::syscall, State::running,
+                                                      State::kernel, State::fault,   State::guest};
 
 // A row for each entry, made by fill(builder, entry), in ascending order of rank(entry). Ranks
 // break ties by names and ids, so that a recording gives one order in every format. `blank`

@@ -20,7 +20,7 @@ Mode parse_mode(std::string_view text) {
 }
 
 Signals parse_signals(std::string_view list) {
-  constexpr const char* kChoices = "choose from sched, syscall, irq and fault";
+  constexpr const char* kChoices = "choose from sched, syscall, irq, fault, wakeup and delay";
   if (list.empty()) throw usage_error("--signals is empty", kChoices);
   Signals signals{.syscall = false, .irq = false, .fault = false};
   for (const std::string_view piece : split(list, ',')) {
@@ -31,6 +31,10 @@ Signals parse_signals(std::string_view list) {
       signals.irq = true;
     } else if (name == "fault") {
       signals.fault = true;
+    } else if (name == "wakeup") {
+      signals.wakeup = true;
+    } else if (name == "delay") {
+      signals.delay = true;
     } else if (name != "sched") {
       throw bad_value("signals", name, "is not a signal", kChoices);
     }

@@ -24,7 +24,7 @@ Without -o it writes CSV to standard output if that is redirected, and otherwise
               {"no-pin", "", "do not pin COMMAND to the observed CPUs"},
               {"events,e", "LIST", "counters to read, such as cycles,instructions:u", true},
               {"list-events", "", "print the event names, and which count here"},
-              {"signals", "LIST", "of sched, syscall, irq and fault (default sched,syscall,irq)"},
+              {"signals", "LIST", "of sched, syscall, irq (the default), fault, wakeup, delay"},
               {"tick", "TIME", "also read the counters this often, inside long rows"},
               {"duration", "TIME", "stop after this long"},
               {"output,o", "FILE", "FILE.csv, FILE.shim (compact), or - for standard output"},

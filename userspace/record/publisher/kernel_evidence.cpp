@@ -1,0 +1,130 @@
+#include "record/publisher/kernel_evidence.hpp"
+
+#include <bpf/btf.h>
+
+#include <array>
+#include <ctime>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "base/files.hpp"
+
+namespace shim {
+namespace {
+
+// The members of the kernel's structures.
+class KernelTypes {
+ public:
+  // The offset in bytes, or 0 if there is no such member. None that we ask for comes first.
+  [[nodiscard]] std::uint16_t offset(const char* structure, std::string_view member) const {
+    if (!btf_) return 0;
+    const int id = btf__find_by_name_kind(btf_.get(), structure, BTF_KIND_STRUCT);
+    const std::uint32_t found = id > 0 ? find(id, member).value_or(0) : 0;
+    return found <= UINT16_MAX ? static_cast<std::uint16_t>(found) : 0;
+  }
+
+ private:
+  // NOLINTNEXTLINE(misc-no-recursion): as deep as the kernel nests unnamed structures
+  [[nodiscard]] std::optional<std::uint32_t> find(std::uint32_t id, std::string_view member) const {
+    const btf_type* type = btf__type_by_id(btf_.get(), id);
+    for (int i = 0; btf_is_composite(type) && i < btf_vlen(type); ++i) {
+      const btf_member& candidate = btf_members(type)[i];
+      const std::string_view name = btf__name_by_offset(btf_.get(), candidate.name_off);
+      const std::uint32_t bytes = btf_member_bit_offset(type, i) / 8;
+      if (name == member) return bytes;
+      if (!name.empty()) continue;
+      if (const auto inner = find(candidate.type, member)) return bytes + *inner;
+    }
+    return std::nullopt;
+  }
+
+  std::unique_ptr<btf, void (*)(btf*)> btf_{btf__parse_raw("/sys/kernel/btf/vmlinux"), btf__free};
+};
+
+void find_throttling(const KernelTypes& types, shim_sched_layout& layout) {
+  layout.task_throttled = types.offset("task_struct", "throttled");
+  layout.cfs_rq_group = types.offset("cfs_rq", "tg");
+  layout.throttle_count = types.offset("cfs_rq", "throttle_count");
+  layout.throttled_since = types.offset("cfs_rq", "throttled_clock_self");
+  layout.throttled_total = types.offset("cfs_rq", "throttled_clock_self_time");
+  layout.rq_clock = types.offset("rq", "clock");
+  // Before Linux 6.6 a cfs_rq has such a total only by the load tracking clock.
+  if (layout.throttled_total == 0) {
+    layout.throttled_since = types.offset("cfs_rq", "throttled_clock_pelt");
+    layout.throttled_total = types.offset("cfs_rq", "throttled_clock_pelt_time");
+    layout.rq_clock = types.offset("rq", "clock_pelt");
+    layout.rq_clock_lag = types.offset("rq", "lost_idle_time");
+  }
+  if (layout.cfs_rq_group == 0 || layout.throttle_count == 0 || layout.throttled_since == 0 ||
+      layout.rq_clock == 0) {
+    layout.throttled_total = 0;
+  }
+}
+
+void find_steal(const KernelTypes& types, shim_sched_layout& layout) {
+  layout.rq_steal = types.offset("rq", "prev_steal_time_rq");
+  if (layout.rq_steal != 0) return;
+  // Without CONFIG_PARAVIRT_TIME_ACCOUNTING only the tick reads the steal clock.
+  layout.rq_steal = types.offset("rq", "prev_steal_time");
+  timespec tick{};
+  ::clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  layout.steal_lag_ns = static_cast<__u32>(tick.tv_nsec);
+}
+
+// A hypervisor with a steal clock has nearly always taken a hundredth of a second since boot.
+bool hypervisor_hides_steal() {
+  if (read_file("/proc/cpuinfo").value_or("").find(" hypervisor") == std::string::npos) {
+    return false;
+  }
+  const std::string totals = read_file("/proc/stat").value_or("");
+  std::size_t at = 0;
+  for (int field = 0; field < 8 && at != std::string::npos; ++field) {
+    at = totals.find_first_not_of(' ', totals.find(' ', at));
+  }
+  return at != std::string::npos && totals.compare(at, 2, "0 ") == 0;
+}
+
+}  // namespace
+
+shim_sched_layout find_sched_layout(const Signals& signals) {
+  if (!signals.delay) return {};
+  const KernelTypes types;
+  const std::uint16_t entity = types.offset("task_struct", "se");
+  const std::uint16_t cfs_rq = types.offset("sched_entity", "cfs_rq");
+  shim_sched_layout layout{.task_cfs_rq = static_cast<__u16>(entity + cfs_rq),
+                           .cfs_rq_rq = types.offset("cfs_rq", "rq")};
+  if (entity == 0 || cfs_rq == 0 || layout.cfs_rq_rq == 0) return {};
+  find_throttling(types, layout);
+  find_steal(types, layout);
+  return layout;
+}
+
+std::uint32_t evidence_lacking_in(const shim_sched_layout& layout, const Signals& signals) {
+  if (!signals.delay) return 0;
+  return (layout.throttled_total == 0 ? SHIM_EVIDENCE_THROTTLING : 0) |
+         (layout.rq_steal == 0 || hypervisor_hides_steal() ? SHIM_EVIDENCE_STEAL : 0);
+}
+
+std::vector<std::string> evidence_phrases(std::uint32_t evidence) {
+  constexpr std::array<std::pair<std::uint32_t, const char*>, 10> kPhrases = {{
+      {SHIM_EVIDENCE_TIMERS, "which interrupts are timers"},
+      {SHIM_EVIDENCE_SENDERS, "the senders of loopback packets"},
+      {SHIM_EVIDENCE_WORK, "who queued a work item"},
+      {SHIM_EVIDENCE_THROTTLING, "quota throttling"},
+      {SHIM_EVIDENCE_STEAL, "stolen time"},
+      {SHIM_EVIDENCE_NMI, "NMIs"},
+      {SHIM_EVIDENCE_RECLAIM, "direct reclaim"},
+      {SHIM_EVIDENCE_MEMCG_RECLAIM, "cgroup reclaim"},
+      {SHIM_EVIDENCE_COMPACTION, "compaction"},
+      {SHIM_EVIDENCE_GUEST, "time in KVM guests"},
+  }};
+  std::vector<std::string> phrases;
+  for (const auto& [bit, phrase] : kPhrases) {
+    if ((evidence & bit) != 0) phrases.emplace_back(phrase);
+  }
+  return phrases;
+}
+
+}  // namespace shim
