@@ -11,7 +11,7 @@ from support.paths import SOURCE
 RUNNER = "tests/vm/scenarios/run.sh"
 
 # What a kernel's version or an architecture is most likely to break.
-CORE = "timeline interrupts preemption"
+CORE = "timeline interrupts preemption wakeups"
 # The rest of what must hold on every route.
 REST = ("title page_faults options in_call moving namespaces loss endings killed two_observers "
         "bad_input")
@@ -55,26 +55,26 @@ MACHINES = [
     Machine("here", None, jobs("bpf", CORE, REST, "split redis time_namespace",
                                "tasks task_flood blocked_proc postgres")),
     Machine("6.1", "--reserve",
-            jobs("device", CORE, REST, MACHINE, MODULE, "clocks parameters tasks cgroups")
+            jobs("device", CORE, REST, MACHINE, MODULE, "clocks parameters tasks cgroups delays")
             + jobs("devmem", "timeline title page_faults killed unloading client damaged_region")
-            + jobs("bpf", "timeline hotplug loss cgroups"),
-            jobs("devmem", CORE, REST, MACHINE, MODULE) + jobs("device", "task_flood")
-            + jobs("bpf", CORE, REST, MACHINE, "clocks tasks")),
+            + jobs("bpf", "timeline hotplug loss cgroups wakeups") + jobs("devmem", "wakeups"),
+            jobs("devmem", CORE, REST, MACHINE, MODULE, "delays") + jobs("device", "task_flood")
+            + jobs("bpf", CORE, REST, MACHINE, "clocks tasks delays")),
     # With slub_debug no CPU keeps a slab to itself, so the counts of objects are exact.
     Machine("storm", "--cpus 2 --reserve --append slub_debug=F", jobs("device", "reload"),
             jobs("devmem", "reload") + jobs("device", "reload_200")),
     # No hotplug here: this kernel will not take an isolated CPU offline.
     Machine("6.12", "--kernel 6.12 --reserve --append preempt=full --append isolcpus=3",
-            jobs("device bpf", CORE) + jobs("device", "isolated"),
-            jobs("device bpf", REST, "tasks cgroups") + jobs("device", MODULE)
+            jobs("device bpf", CORE) + jobs("device", "isolated") + jobs("bpf", "delays"),
+            jobs("device bpf", REST, "tasks cgroups delays") + jobs("device", MODULE)
             + jobs("devmem", CORE, "client")),
     Machine("6.12-rt", "--kernel 6.12-rt --reserve", jobs("device bpf", CORE),
-            jobs("device bpf", REST, MACHINE, "tasks cgroups") + jobs("device", MODULE)
+            jobs("device bpf", REST, MACHINE, "tasks cgroups delays") + jobs("device", MODULE)
             + jobs("devmem", CORE, "client")),
     # An instruction takes 2 ns and a cycle 1 ns.
     Machine("arm64", "--arch arm64 --icount 1 --cpus 2",
             jobs("device bpf", CORE, "counters") + jobs("device", "counter_loss"),
-            jobs("device bpf", REST, "counter_loss tasks") + jobs("device", MODULE)),
+            jobs("device bpf", REST, "counter_loss tasks delays") + jobs("device", MODULE)),
     Machine("one-cpu", "--cpus 1", jobs("device bpf", "one_cpu")),
     Machine("18-cpus", "--cpus 18 --reserve", jobs("devmem", "all_cpus client")),
     Machine("64-cpus", "--cpus 64 --reserve --memory 2G", [],
@@ -83,8 +83,8 @@ MACHINES = [
             "--kernel newest --reserve --append preempt=full --env RERUNS_AFTER_A_SKIP=5", [],
             # The busy outsider of `namespaces` makes this kernel skip BPF hooks, which leaves that
             # scenario no known answer. `preemption` checks that such skips are counted.
-            jobs("device", CORE, REST, MACHINE, MODULE, "tasks cgroups")
-            + jobs("bpf", CORE, REST.replace("namespaces", ""), MACHINE)
+            jobs("device", CORE, REST, MACHINE, MODULE, "tasks cgroups delays")
+            + jobs("bpf", CORE, REST.replace("namespaces", ""), MACHINE, "delays")
             + jobs("devmem", CORE, "client")),
 ]
 

@@ -97,6 +97,16 @@ def test_a_region_of_another_version_gets_one_line(run, route):
     assert "version 99" in run.refusal(f"version_{route}")
 
 
+@after("damaged_region")
+def test_a_module_with_other_rings_gets_one_line_and_auto_goes_on_to_bpf(run):
+    cause = "the loaded module writes records of version 1"
+    assert cause in run.refusal("old_rings_devmem")
+    assert cause in run.refusal("old_rings_device")
+    assert run.messages("old_rings_auto").count(cause) == 1
+    assert run.sidecar("old_rings_auto")["source"] == "bpf"
+    check_loop(run.complete_rows("old_rings_auto"), run.facts("old_rings_auto"))
+
+
 @after("killed", where=lambda _, source: source != "bpf")
 def test_kill_9_disarms_the_module(run):
     armed, left = run.facts("armed"), run.facts("left")
