@@ -192,7 +192,7 @@ class Postgres:
         raise Failure(f"psql ended: {self.site.log.read_text()[-500:]}")
 
     def load(self, statement: str) -> None:
-        (self.site.folder / "load.sql").write_text(statement)
+        (self.site.folder / "load.sql").write_text(f"{statement};\n")
         self.site.start(POSTGRES_BIN / "pgbench", *self._login, "--no-vacuum", "--client=4",
                         "--rate=400", "--latency-limit=20", "--time=86400", "--file=load.sql",
                         "postgres")
