@@ -112,6 +112,25 @@ TEST_F(StallDetectorTest, AHangIsFollowedAfterItHasFired) {
   EXPECT_GT(length_ns, 790'000);
 }
 
+TEST(StallDetector, ThreadsThatStallTogetherShareAHitButAHangHidesNothing) {
+  const NameTable names;
+  std::vector<std::int32_t> fired;
+  StallDetector detector({rule("stall>5us")}, names,
+                         {.own_pid = 1,
+                          .fire = [&](const Hit& hit) { fired.push_back(hit.stall.tid); },
+                          .in_target = [](const Stall& stall) { return stall.tid != 99; },
+                          .window_ns = 10'000});
+  const auto stall = [&](std::int32_t tid, std::int64_t start_ns, std::int64_t end_ns) {
+    detector.judge({.kind = StallKind::any, .start_ns = start_ns, .end_ns = end_ns, .tid = tid});
+  };
+  stall(99, 0, 6'000);
+  stall(10, 0, 6'000);
+  stall(11, 1'000, 7'000);
+  stall(10, 0, 100'000);
+  stall(12, 50'000, 60'000);
+  EXPECT_EQ(fired, (std::vector{10, 12}));
+}
+
 TEST(NameTable, ForgetsOnlyTransientNamesThatNothingUses) {
   NameTable names;
   const NameId permanent = names.intern("read");

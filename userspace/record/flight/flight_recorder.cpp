@@ -173,12 +173,13 @@ void FlightRecorder::consult_application() {
   }
 }
 
-// Rows between the rings and this sink hold names too. Those that were on their way at the previous
-// call of NameTable::forget_unused() have arrived once `written_ns` is later than that call.
+// Rows on their way to this sink hold names too, so a name is forgotten only in the second of two
+// rounds. The rows that were on their way in one round had ended by the start of the latest open
+// row, and the next round waits until they have arrived.
 void FlightRecorder::forget_unused(std::int64_t written_ns, const std::vector<Row>& open_rows) {
   const History& history = parts_->history;
   tasks_.forget_before(history.whole_since_ns());
-  if (forgetful_names_ == nullptr || written_ns <= forgot_names_ns_) return;
+  if (forgetful_names_ == nullptr || written_ns <= next_forgetting_ns_) return;
   NameTable& names = *forgetful_names_;
   if (names.count() < names_after_forgetting_ + names_after_forgetting_ / 8 + kLeastNewNames)
     return;
@@ -189,7 +190,9 @@ void FlightRecorder::forget_unused(std::int64_t written_ns, const std::vector<Ro
   if (target_stalls_) target_stalls_->for_each_name(keep);
   names.forget_unused([&](NameId name) { return is_stored[name] || history.uses(name); });
   names_after_forgetting_ = names.count();
-  forgot_names_ns_ = monotonic_ns();
+  next_forgetting_ns_ = written_ns;
+  for (const Row& row : open_rows)
+    next_forgetting_ns_ = std::max(next_forgetting_ns_, row.start_ns);
 }
 
 void FlightRecorder::note_unplaced_loss() {

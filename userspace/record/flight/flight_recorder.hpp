@@ -109,7 +109,7 @@ class FlightRecorder final : public RowSink {
 
   NameTable* forgetful_names_ = nullptr;
   std::size_t names_after_forgetting_ = 0;
-  std::int64_t forgot_names_ns_ = 0;
+  std::int64_t next_forgetting_ns_ = 0;
 
   std::vector<std::pair<std::string, std::int64_t>> fired_before_begin_;
   FlightFiles files_;
