@@ -10,9 +10,10 @@ namespace {
 constexpr std::size_t kMostGroups = 4'096;
 constexpr std::size_t kMostRecent = 32;
 // A finding stands out with one stall this long, or with this much time in all if that is also a
-// fifth of the time in which the target had work.
+// tenth of the time in which the target's threads had work.
 constexpr std::int64_t kLongStallNs = 5'000'000;
 constexpr std::int64_t kLeastPatternNs = 3'000'000;
+constexpr std::int64_t kPatternShare = 10;
 
 // "GC Thread#3" and "worker-12" are named for a pool, whose threads count as one culprit.
 std::string without_digits(std::string_view comm) {
@@ -101,6 +102,7 @@ void Findings::add(const TargetStall& stall, const StallFinder& source) {
       std::ranges::count(finding.victims, victim, &NamedTask::tid) == 0) {
     finding.victims.push_back(name_task(stall.victim, source));
   }
+  group.victims_ns += stall.duration_ns - stall.usual_ns;
   add_event(group, stall);
 }
 
@@ -193,7 +195,7 @@ std::vector<WhyFinding> Findings::take() {
     WhyFinding& finding = group.finding;
     finding.fired &= recording_ == 1;
     if (finding.fired || finding.worst.duration_ns >= kLongStallNs ||
-        (finding.lost_ns >= kLeastPatternNs && 5 * finding.lost_ns >= busy_ns_)) {
+        (finding.lost_ns >= kLeastPatternNs && kPatternShare * group.victims_ns >= busy_ns_)) {
       findings.push_back(std::move(finding));
     } else {
       set_aside_.small.count += finding.count;

@@ -104,6 +104,7 @@ class Findings {
   struct Group {
     WhyFinding finding;
     std::int64_t worst_score = 0;
+    std::int64_t victims_ns = 0;          // an event counts for each of its victims
     std::vector<Event> recent;            // which later stalls may still overlap
     std::array<SizeClass, 48> by_size{};  // by the bits of the duration
   };
