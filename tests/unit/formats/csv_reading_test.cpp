@@ -33,6 +33,19 @@ TEST(CellNumber, ReadsWhatSpreadsheetsWrite) {
   EXPECT_EQ(parse_cell_number("NaN", true).kind, CellKind::empty);
 }
 
+TEST(CellNumber, PlainDigitsAreReadAtEveryLengthAndNothingElseIs) {
+  const std::string digits = "908172635409182736";
+  for (std::size_t length = 1; length <= digits.size(); ++length) {
+    const std::string cell = digits.substr(0, length);
+    EXPECT_EQ(parse_plain_digits(cell), std::stoll(cell));
+    for (std::size_t at = 0; at < length; ++at) {
+      for (const char other : {'/', ':', '.', ' ', 'E', '\0', '\xb5', '\xcf'}) {
+        EXPECT_EQ(parse_plain_digits(std::string(cell).replace(at, 1, 1, other)), -1);
+      }
+    }
+  }
+}
+
 TEST(CellNumber, KnowsWhenDigitsAreLost) {
   EXPECT_EQ(parse_cell_number("1.2E+12", true).step, 100'000'000'000U);
   EXPECT_GT(parse_cell_number("12345678901234568.0", true).step, 1U);

@@ -62,7 +62,7 @@ class CsvCells {
     const std::size_t cell = header_.field_cells[F::kIndex];
     if constexpr (F::kType == CellType::word) {
       const WordList words = words_of(value);
-      std::size_t index = std::ranges::find(words, text(cell)) - words.begin();
+      std::size_t index = index_of(text(cell), words);
       if (index == words.size()) index = rewritten_word(cell, words);
       value = index < words.size() ? static_cast<Value>(index)
                                    : for_unknown_word<Value>().value_or(Value{});
@@ -92,10 +92,18 @@ class CsvCells {
     return true;
   }
 
-  [[nodiscard]] std::string_view text(std::size_t cell) const {
+  // The words are so short that calling memcmp() would cost more than comparing them.
+  [[gnu::always_inline]] static std::size_t index_of(std::string_view word, WordList words) {
+    const auto is_word = [&](std::string_view known) {
+      return std::ranges::equal(known, word, [](char a, char b) { return a == b; });
+    };
+    return std::ranges::find_if(words, is_word) - words.begin();
+  }
+  [[nodiscard, gnu::always_inline]] std::string_view text(std::size_t cell) const {
     return cell < lines_.size() ? lines_[cell] : std::string_view();
   }
-  [[nodiscard]] std::int64_t integer(std::size_t cell, std::int64_t low, std::int64_t high) const {
+  [[nodiscard, gnu::always_inline]] std::int64_t integer(std::size_t cell, std::int64_t low,
+                                                         std::int64_t high) const {
     const std::string_view digits = text(cell);
     if (digits.empty()) return kUnknown;
     const std::int64_t value = parse_plain_digits(digits);

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 #include <xxhash.h>
+#ifdef __x86_64__
+#include <xxh_x86dispatch.h>  // makes the same calls use AVX2 where the CPU has it
+#endif
 
 #include <memory>
 #include <new>

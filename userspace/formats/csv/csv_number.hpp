@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string_view>
 
@@ -33,6 +34,17 @@ std::optional<std::int32_t> parse_cell_ratio(std::string_view cell);
 inline std::int64_t parse_plain_digits(std::string_view cell) noexcept {
   if (cell.size() - 1 >= 18) return -1;
   std::int64_t value = 0;
+  // Eight digits at a time: the timestamps are most of a row.
+  for (std::uint64_t word = 0; cell.size() >= sizeof word; cell.remove_prefix(sizeof word)) {
+    constexpr std::uint64_t kEachByte = 0x0101010101010101;
+    std::memcpy(&word, cell.data(), sizeof word);
+    word ^= '0' * kEachByte;
+    if (((word | (word + 6 * kEachByte)) & 0xf0 * kEachByte) != 0) return -1;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    word = (word * 10'000 + (word >> 32)) & 0xffffffff;
+    value = value * 100'000'000 + static_cast<std::int64_t>(word);
+  }
   for (const char character : cell) {
     const unsigned digit = static_cast<unsigned char>(character) - unsigned{'0'};
     if (digit > 9) return -1;

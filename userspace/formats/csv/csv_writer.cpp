@@ -32,19 +32,20 @@ constexpr auto kFourDigits = [] {
 static_assert(std::endian::native == std::endian::little);
 
 // Puts cells, each with its comma, into memory that is known to be large enough. It formats eight
-// digits at a time, since three timestamps a row make std::to_chars most of the cost.
+// digits at a time, since three timestamps a row make std::to_chars most of the cost. Everything is
+// inlined, so that the position stays in a register.
 class CellWriter {
  public:
   explicit CellWriter(char* at) : at_(at) {}
 
-  void text(std::string_view cell) {
-    std::memcpy(at_, cell.data(), cell.size());
+  [[gnu::always_inline]] void text(std::string_view cell) {
+    if (!cell.empty()) std::memcpy(at_, cell.data(), cell.size());
     at_ += cell.size();
     *at_++ = ',';
   }
 
   template <typename Integer>
-  void number(Integer value) {
+  [[gnu::always_inline]] void number(Integer value) {
     auto magnitude = static_cast<std::uint64_t>(value);
     if constexpr (std::is_signed_v<Integer>) {
       if (value < 0) {
@@ -57,7 +58,7 @@ class CellWriter {
   }
 
   template <typename Integer>
-  void number_unless(Integer value, std::type_identity_t<Integer> absent) {
+  [[gnu::always_inline]] void number_unless(Integer value, std::type_identity_t<Integer> absent) {
     if (value != absent) return number(value);
     *at_++ = ',';
   }
@@ -84,22 +85,27 @@ class CellWriter {
  private:
   static constexpr std::uint64_t kGroup = 100'000'000;
 
-  static std::uint64_t eight_digits(std::uint64_t group) {
+  [[gnu::always_inline]] static std::uint64_t eight_digits(std::uint64_t group) {
     return kFourDigits[group / 10'000] | std::uint64_t{kFourDigits[group % 10'000]} << 32;
   }
 
-  void store(std::uint64_t characters, int count) {
+  [[gnu::always_inline]] void store(std::uint64_t characters, int count) {
     std::memcpy(at_, &characters, sizeof characters);
     at_ += count;
   }
 
-  void leading_group(std::uint64_t group) {
+  [[gnu::always_inline]] void leading_group(std::uint64_t group) {
     const std::uint64_t characters = eight_digits(group);
     const int zeros = std::countr_zero((characters & 0x0f0f0f0f0f0f0f0f) | 1ULL << 56) / 8;
     store(characters >> zeros * 8, 8 - zeros);
   }
 
-  void digits(std::uint64_t value) {
+  [[gnu::always_inline]] void digits(std::uint64_t value) {
+    if (value < kFourDigits.size()) {
+      const std::uint32_t characters = kFourDigits[value];
+      const int zeros = std::countr_zero((characters & 0x0f0f0f0f) | 1U << 24) / 8;
+      return store(characters >> zeros * 8, 4 - zeros);
+    }
     if (value < kGroup) return leading_group(value);
     if (value < kGroup * kGroup) {
       leading_group(value / kGroup);
