@@ -1,5 +1,6 @@
 #include "record/tags/registration_listener.hpp"
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -10,6 +11,7 @@
 #include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "system/host/host_info.hpp"
 
 namespace shim {
 namespace {
@@ -32,6 +34,11 @@ UniqueFd listen_on(int observer, int queue) {
     return {};
   }
   return socket;
+}
+
+bool has_connection(const UniqueFd& listener) {
+  pollfd wanted{listener.get(), POLLIN};
+  return ::poll(&wanted, 1, 0) > 0;
 }
 
 struct Message {
@@ -76,7 +83,8 @@ RegistrationListener::RegistrationListener(CloseLater close_later)
     : close_later_(std::move(close_later)),
       backlog_(granted_backlog()),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)),
-      emptied_ns_(monotonic_ns()) {
+      clock_offset_ns_(time_namespace_offset_ns()),
+      caught_up_ns_(monotonic_ns()) {
   for (int observer = 0; observer < tag_abi::kObservers && !queues_[0].socket; ++observer) {
     for (int index = 0; index < tag_abi::kQueues; ++index) {
       UniqueFd& socket = queues_[index].socket = listen_on(observer, index);
@@ -97,43 +105,49 @@ std::optional<std::int64_t> RegistrationListener::take_overflow() {
 }
 
 void RegistrationListener::receive(const Handler& handle) {
-  const std::int64_t began_ns = monotonic_ns();
+  began_ns_ = monotonic_ns();
   is_behind_ = false;
   if (!can_close_) can_close_ = close_later_({});
   std::erase_if(pending_, [&](Connection& pending) { return try_to_receive(pending, handle); });
   std::array<epoll_event, tag_abi::kQueues> events{};
   const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), 0);
-  for (int at = 0; at < count; ++at) accept_all(events[at].data.fd, handle);
-  if (std::ranges::all_of(queues_, [](const Queue& queue) { return queue.accepted == 0; })) {
-    emptied_ns_ = began_ns;
-  }
+  bool has_caught_up = true;
+  for (int at = 0; at < count; ++at) has_caught_up &= accept_all(events[at].data.fd, handle);
+  if (has_caught_up) caught_up_ns_ = began_ns_;
 }
 
-void RegistrationListener::accept_all(int index, const Handler& handle) {
+// True if it took every connection that was made before receive() began.
+bool RegistrationListener::accept_all(int index, const Handler& handle) {
   Queue& queue = queues_[index];
   const bool is_last_resort =
       index == 0 || index + 1 == tag_abi::kQueues || !queues_[index + 1].socket;
-  // The bound covers all that was queued on entry, and keeps a flood from holding us here.
-  for (std::int64_t left = backlog_ + 2; left > 0; --left) {
+  for (std::int64_t count = 1; count <= backlog_ + 2; ++count) {
     if (pending_.size() >= kMostPending || !can_close_) {
       is_behind_ = true;
-      return;
+      return false;
     }
     Connection connection{
         UniqueFd(::accept4(queue.socket.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC))};
     if (!connection.socket) {
-      if (errno == EAGAIN) {
-        queue.accepted = 0;
-      } else {
-        is_behind_ = true;
-      }
-      return;
+      const bool is_empty = errno == EAGAIN;
+      if (is_empty) queue.accepted = 0;
+      is_behind_ = is_behind_ || !is_empty;
+      return is_empty;
     }
-    // A queue that was full yields this many before it is empty again.
-    if (++queue.accepted > backlog_ && is_last_resort && !overflow_ns_) overflow_ns_ = emptied_ns_;
+    // A queue that has been full yields this many before we catch up with it.
+    if (++queue.accepted > backlog_ && is_last_resort && !overflow_ns_)
+      overflow_ns_ = caught_up_ns_;
     connection.accepted_ns = monotonic_ns();
+    created_ns_ = 0;
     if (!try_to_receive(connection, handle)) pending_.push_back(std::move(connection));
+    // The rest came later still. Under a steady stream, waiting for an empty queue would keep the
+    // caller from its rings.
+    if (created_ns_ > began_ns_ - clock_offset_ns_) {
+      queue.accepted = has_connection(queue.socket) ? count : 0;
+      return true;
+    }
   }
+  return false;
 }
 
 // True if we are done with the connection.
@@ -154,6 +168,7 @@ bool RegistrationListener::try_to_receive(Connection& connection, const Handler&
     probe.result = probe.memory ? Probe::Result::found : Probe::Result::unusable;
   }
   if (probe.memory) {
+    created_ns_ = tag_abi::load(probe.memory->header().created_ns);
     ::recv(connection.socket.get(), nullptr, 0, MSG_DONTWAIT);
     message.descriptor.reset();
   } else if (message.descriptor) {

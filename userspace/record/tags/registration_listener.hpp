@@ -45,14 +45,15 @@ class RegistrationListener {
  private:
   struct Queue {
     UniqueFd socket;
-    std::int64_t accepted = 0;  // since it was last empty
+    // Since the start of the last receive() that caught up with it, or 0 if that left it empty.
+    std::int64_t accepted = 0;
   };
   struct Connection {
     UniqueFd socket;
     std::int64_t accepted_ns = 0;
   };
 
-  void accept_all(int index, const Handler& handle);
+  bool accept_all(int index, const Handler& handle);
   bool try_to_receive(Connection& connection, const Handler& handle);
   void close_connection(UniqueFd socket);
 
@@ -61,7 +62,10 @@ class RegistrationListener {
   UniqueFd epoll_;
   std::array<Queue, tag_abi::kQueues> queues_;
   std::vector<Connection> pending_;
-  std::int64_t emptied_ns_;  // when every queue was last found empty
+  std::int64_t clock_offset_ns_;
+  std::int64_t began_ns_ = 0;    // of the present receive()
+  std::int64_t created_ns_ = 0;  // of the memory last received, by the kernel's clock
+  std::int64_t caught_up_ns_;    // every registration from before this time has been accepted
   std::optional<std::int64_t> overflow_ns_;
   bool is_behind_ = false;
   bool can_close_ = true;
