@@ -39,6 +39,7 @@ void shim_cpus_set_namespace(struct pid_namespace *namespace)
 struct plan_change {
 	struct publisher *publisher;
 	const struct shim_cpu_plan *plan;
+	bool keeps_head;
 };
 
 static void change_plan(void *data)
@@ -55,20 +56,33 @@ static void change_plan(void *data)
 	writer->signals = plan ? plan->arm->signals : 0;
 	writer->ringed = 0;
 	writer->counted = 0;
+	if (change->keeps_head)
+		return;
 	writer->head = 0;
 	writer->events = 0;
 	WRITE_ONCE(publisher->cpu->head, 0);
 }
 
-void shim_cpus_set_plan(unsigned int cpu, const struct shim_cpu_plan *plan)
+static void send_plan(unsigned int cpu, const struct shim_cpu_plan *plan,
+		      bool keeps_head)
 {
-	struct plan_change change = { per_cpu_ptr(&shim_publishers, cpu),
-				      plan };
+	struct plan_change change = { per_cpu_ptr(&shim_publishers, cpu), plan,
+				      keeps_head };
 
 	cpus_read_lock();
 	if (smp_call_function_single(cpu, change_plan, &change, 1))
 		change_plan(&change);
 	cpus_read_unlock();
+}
+
+void shim_cpus_set_plan(unsigned int cpu, const struct shim_cpu_plan *plan)
+{
+	send_plan(cpu, plan, false);
+}
+
+void shim_cpus_detach(unsigned int cpu)
+{
+	send_plan(cpu, NULL, true);
 }
 
 static void resync_here(void *data)

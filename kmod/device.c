@@ -105,6 +105,11 @@ static long shim_ioctl(struct file *file, unsigned int request,
 		if (!recording_of(client) || argument >= nr_cpu_ids)
 			return -EINVAL;
 		return shim_cpus_flush(argument);
+	case SHIM_IOC_DETACH:
+		if (!recording_of(client))
+			return -EINVAL;
+		shim_recording_detach(recording_of(client));
+		return 0;
 	case SHIM_IOC_READ_TASKS:
 		if (!recording_of(client))
 			return -EINVAL;

@@ -129,6 +129,8 @@ void shim_cpus_exit(void);
 void shim_cpus_set_namespace(struct pid_namespace *namespace);
 /* Null stops the CPU's recording. Returns once the CPU has taken it up. */
 void shim_cpus_set_plan(unsigned int cpu, const struct shim_cpu_plan *plan);
+/* Stops it too, but leaves the head of its ring for the reader. */
+void shim_cpus_detach(unsigned int cpu);
 void shim_cpus_resync(void);
 int shim_cpus_start(unsigned int cpu);
 int shim_cpus_flush(unsigned int cpu);
@@ -148,6 +150,7 @@ int shim_watch(void);
 void shim_unwatch(void);
 /* Takes the two arrays of `arm` from user space. Gives an ERR_PTR on failure. */
 struct shim_recording *shim_recording_start(struct shim_arm *arm);
+void shim_recording_detach(struct shim_recording *recording);
 void shim_recording_stop(struct shim_recording *recording);
 const struct shim_rings *
 shim_recording_rings(const struct shim_recording *recording);

@@ -18,6 +18,7 @@ struct shim_recording {
 	struct shim_rings rings;
 	struct pid *holder;
 	struct pid_namespace *namespace;
+	bool is_detached;
 };
 
 static DEFINE_MUTEX(lock);
@@ -28,8 +29,9 @@ static u32 attached;
 /* `replanned` if CPUs were given new plans, which need a resync of their own. */
 static int update_hooks(bool replanned)
 {
+	bool records = active && !active->is_detached;
 	u32 signals = (watchers ? WATCHED_SIGNALS : 0) |
-		      (active ? SHIM_HOOKS_FOR(active->arm.signals) : 0);
+		      (records ? SHIM_HOOKS_FOR(active->arm.signals) : 0);
 	int error;
 
 	if (signals == attached && !replanned)
@@ -168,16 +170,25 @@ static int arm_cpus(struct shim_recording *recording)
 	return error;
 }
 
+static void close_events(struct shim_recording *recording)
+{
+	unsigned int cpu;
+
+	if (recording->is_detached)
+		return;
+	recording->is_detached = true;
+	for_each_possible_cpu(cpu)
+		shim_events_close(&recording->plans[cpu].events);
+}
+
 /* Undoes all or any part of arm_cpus(). */
 static void disarm_cpus(struct shim_recording *recording)
 {
-	unsigned int cpu;
 	u32 i;
 
 	for (i = 0; i < recording->arm.cpu_count; i++)
 		shim_cpus_set_plan(recording->cpus[i], NULL);
-	for_each_possible_cpu(cpu)
-		shim_events_close(&recording->plans[cpu].events);
+	close_events(recording);
 	shim_task_queue_destroy();
 	shim_cpus_set_namespace(NULL);
 	active = NULL;
@@ -230,6 +241,18 @@ struct shim_recording *shim_recording_start(struct shim_arm *arm)
 		return recording;
 	free_recording(recording);
 	return ERR_PTR(error);
+}
+
+void shim_recording_detach(struct shim_recording *recording)
+{
+	u32 i;
+
+	mutex_lock(&lock);
+	for (i = 0; i < recording->arm.cpu_count; i++)
+		shim_cpus_detach(recording->cpus[i]);
+	close_events(recording);
+	update_hooks(true);
+	mutex_unlock(&lock);
 }
 
 void shim_recording_stop(struct shim_recording *recording)

@@ -226,5 +226,7 @@ struct shim_arm {
 #define SHIM_IOC_ARM _IOWR(0xb9, 0x71, struct shim_arm)
 /* Writes a SHIM_FLUSH on the CPU that is the argument. ENXIO if it is offline. */
 #define SHIM_IOC_FLUSH _IO(0xb9, 0x72)
+/* Removes the recording's hooks. Its rings stay until the file is closed. */
+#define SHIM_IOC_DETACH _IO(0xb9, 0x73)
 
 #endif

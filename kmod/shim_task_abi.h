@@ -42,7 +42,8 @@ struct shim_task_event {
 	__u64 from_comm[2];
 	__u64 cgroup; /* its id in the hierarchy that controls CPU time, or 0 */
 	__s32 parent_pid; /* 0 if there is none that the recorder can see */
-	__u32 spare;
+	__u32 switches; /* exit: how often it has left a CPU, modulo 2^32 */
+	__u64 run_ns; /* exit: its CPU time */
 };
 
 struct shim_task_read {

@@ -25,6 +25,8 @@ struct shim_arguments {
 SHIM_INLINE struct shim_task_event *shim_reserve_event(__u32 text_room);
 SHIM_INLINE void shim_queue_event(struct shim_task_event *event);
 SHIM_INLINE struct task_struct *shim_task_parent(struct task_struct *task);
+SHIM_INLINE __u32 shim_task_switches(struct task_struct *task);
+SHIM_INLINE __u64 shim_task_run_ns(struct task_struct *task);
 SHIM_INLINE int shim_process_is_dead(struct task_struct *task);
 SHIM_INLINE struct shim_arguments shim_task_arguments(struct task_struct *task);
 /* The task's cgroup in the hierarchy that controls CPU time. May be null. */
@@ -56,7 +58,8 @@ shim_begin_event(__u8 kind, struct task_struct *task, __u32 text_room)
 	shim_task_comm(shim_current(), event->from_comm);
 	event->cgroup = shim_cgroup_id(shim_task_cgroup(task));
 	event->parent_pid = shim_task_visible(shim_task_parent(task)) >> 32;
-	event->spare = 0;
+	event->switches = kind == SHIM_TASK_EXIT ? shim_task_switches(task) : 0;
+	event->run_ns = kind == SHIM_TASK_EXIT ? shim_task_run_ns(task) : 0;
 	return event;
 }
 

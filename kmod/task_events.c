@@ -53,6 +53,16 @@ SHIM_INLINE struct task_struct *shim_task_parent(struct task_struct *task)
 	return rcu_dereference_raw(task->real_parent);
 }
 
+SHIM_INLINE __u32 shim_task_switches(struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+SHIM_INLINE __u64 shim_task_run_ns(struct task_struct *task)
+{
+	return task->se.sum_exec_runtime;
+}
+
 SHIM_INLINE int shim_process_is_dead(struct task_struct *task)
 {
 	return !atomic_read(&task->signal->live);

@@ -16,7 +16,7 @@ CORE = "timeline interrupts preemption wakeups"
 REST = ("title page_faults options in_call moving namespaces loss endings killed two_observers "
         "bad_input")
 # These change the machine, so they need a guest.
-MACHINE = "hotplug cpusets distant_tids"
+MACHINE = "hotplug cpusets out_of_sight distant_tids"
 MODULE = "unloading device_guards"
 
 
@@ -55,7 +55,8 @@ MACHINES = [
     Machine("here", None, jobs("bpf", CORE, REST, "split redis time_namespace",
                                "tasks task_flood blocked_proc postgres")),
     Machine("6.1", "--reserve",
-            jobs("device", CORE, REST, MACHINE, MODULE, "clocks parameters tasks cgroups delays")
+            jobs("device", CORE, REST, MACHINE, MODULE, "clocks parameters tasks cgroups delays",
+                 "stuck_output")
             + jobs("devmem", "timeline title page_faults killed unloading client damaged_region")
             + jobs("bpf", "timeline hotplug loss cgroups wakeups") + jobs("devmem", "wakeups"),
             jobs("devmem", CORE, REST, MACHINE, MODULE, "delays") + jobs("device", "task_flood")

@@ -3,6 +3,8 @@
 #include <system_error>
 #include <utility>
 
+#include "base/limits.hpp"
+
 namespace shim {
 
 Error::Error(std::string cause, std::string remedy, Kind kind)
@@ -16,6 +18,10 @@ Error usage_error(std::string cause, std::string remedy) {
 }
 
 Error os_error(std::string_view action, std::string remedy, int code) {
+  // Any call can fail in these ways, and the caller's remedy is for something else.
+  if (code == EMFILE) remedy = descriptor_remedy();
+  if (code == ENFILE) remedy = "close some files, or raise the sysctl fs.file-max";
+  if (code == ENOMEM) remedy = memory_remedy();
   return {std::string(action) + ": " + std::generic_category().message(code), std::move(remedy)};
 }
 

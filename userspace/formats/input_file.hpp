@@ -26,6 +26,7 @@ class InputFile {
   // From now on each read tells where in the file it begins, from 0 to 1.
   void watch(std::function<void(double)> on_read) { on_read_ = std::move(on_read); }
 
+  [[nodiscard]] int fd() const noexcept { return fd_.get(); }
   [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
   // Printable.
   [[nodiscard]] const std::string& name() const noexcept { return name_; }

@@ -10,8 +10,7 @@
 #include "system/host/command.hpp"
 #include "system/host/host_info.hpp"
 #include "system/host/kernel_names.hpp"
-#include "system/host/process_watch.hpp"
-#include "system/host/stop_signals.hpp"
+#include "system/host/process.hpp"
 
 namespace shim {
 namespace {

@@ -1,12 +1,18 @@
 #include "base/cli/command_line.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <boost/program_options.hpp>
 #include <cstdio>
+#include <exception>
 #include <iostream>
+#include <system_error>
 
 #include "base/cli/status_line.hpp"
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "base/text.hpp"
 
 namespace shim {
@@ -44,6 +50,53 @@ bool may_repeat(const Usage& usage, const std::string& name) {
   return std::ranges::any_of(usage.flags, [&](const Flag& flag) {
     return flag.repeats && split(flag.names, ',').front() == name;
   });
+}
+
+// A file that we open must not become descriptor 1 or 2, and receive messages. An O_PATH descriptor
+// fails reads and writes as a closed one does, and a command finds it closed again.
+void reserve_standard_descriptors() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (::fcntl(fd, F_GETFD) >= 0 || ::open("/", O_PATH | O_CLOEXEC) == fd) continue;
+    throw os_error("a standard descriptor is closed", "redirect it to /dev/null");
+  }
+}
+
+// Made early, since there may be no memory to make it when it is needed.
+std::string out_of_memory_line;
+
+// Gives the exit status.
+int report_current_exception() noexcept {
+  try {
+    try {
+      throw;
+    } catch (const Error& error) {
+      say(error.what());
+      return error.exit_status();
+    } catch (const std::bad_alloc&) {
+      throw;
+    } catch (const std::system_error& error) {
+      // What std::thread throws, for want of a stack or of a pid.
+      if (error.code() != std::errc::resource_unavailable_try_again) {
+        say(error.what());
+      } else if (is_short_of_memory()) {
+        throw std::bad_alloc();
+      } else {
+        say("cannot start a thread; raise ulimit -u, or this cgroup's pids.max");
+      }
+    } catch (const std::exception& error) {
+      say(error.what());
+    }
+  } catch (const std::bad_alloc&) {
+    erase_status_line();
+    std::fputs(out_of_memory_line.c_str(), stderr);
+  }
+  return 1;
+}
+
+// For an exception that leaves another thread or a noexcept function.
+[[noreturn]] void exit_after_exception() noexcept {
+  if (!std::current_exception()) std::abort();
+  ::_exit(report_current_exception());
 }
 
 }  // namespace
@@ -107,17 +160,20 @@ int run_tool(const char* name, int argc, char** argv,
              const std::function<int(const std::vector<std::string>&)>& body) noexcept {
   tool_name = name;
   try {
+    out_of_memory_line = std::string(name) + ": out of memory; " + memory_remedy() + "\n";
+    std::set_terminate(exit_after_exception);
+    reserve_standard_descriptors();
+    lift_descriptor_limit();
+    // With fewer, a file in /proc or beside a recording would seem to be missing.
+    constexpr std::size_t kFewestDescriptors = 12;
+    require_descriptors(kFewestDescriptors);
     const int status = body({argv + std::min(argc, 1), argv + argc});
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
       throw os_error("cannot write to standard output", "check where it leads");
     }
     return status;
-  } catch (const Error& error) {
-    say(error.what());
-    return error.exit_status();
-  } catch (const std::exception& error) {
-    say(error.what());
-    return 1;
+  } catch (...) {
+    return report_current_exception();
   }
 }
 

@@ -49,7 +49,8 @@ void say(std::string_view message);
 // "tool: warning: message" on standard error.
 void warn(std::string_view message);
 
-// A tool's whole main(): runs `body`, and turns an error into one line and an exit status.
+// A tool's whole main(): runs `body`, and turns an error into one line and an exit status. It
+// first raises the limit on descriptors, and makes closed standard ones harmless.
 int run_tool(const char* name, int argc, char** argv,
              const std::function<int(const std::vector<std::string>&)>& body) noexcept;
 

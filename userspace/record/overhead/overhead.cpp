@@ -9,7 +9,7 @@
 #include "base/text_table.hpp"
 #include "base/units.hpp"
 #include "system/host/command.hpp"
-#include "system/host/stop_signals.hpp"
+#include "system/host/process.hpp"
 
 namespace shim {
 namespace {

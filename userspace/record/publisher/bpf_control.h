@@ -8,7 +8,7 @@
 /* The region is an array of blocks; the CPUs' words start in the second. */
 #define SHIM_CPUS_PER_BLOCK (SHIM_BLOCK_BYTES / sizeof(struct shim_cpu))
 
-enum shim_order { SHIM_ORDER_RESYNC, SHIM_ORDER_START, SHIM_ORDER_FLUSH };
+enum shim_order { SHIM_ORDER_RESYNC, SHIM_ORDER_START, SHIM_ORDER_FLUSH, SHIM_ORDER_STOP };
 
 /* The arguments of the `control` program, which is run on one CPU at a time. */
 struct shim_control {

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <random>
 
+#include "base/limits.hpp"
 #include "base/unique_fd.hpp"
 #include "record/publisher/bpf_control.h"
 #include "record/publisher/bpf_task_queue.hpp"
@@ -74,7 +75,9 @@ Error bpf_refused(std::string_view action, int code = errno) {
   if (code == EPERM || (code == EACCES && ::geteuid() != 0)) {
     return os_error(action, "run as root, or with CAP_BPF and CAP_PERFMON", code);
   }
-  if (code == ENOMEM) return os_error(action, "use a smaller --buffer", code);
+  if (code == EMFILE || code == ENFILE) return os_error(action, "", code);
+  // libbpf gives ESRCH if it has no memory for the kernel's BTF.
+  if (code == ENOMEM || is_short_of_memory()) return no_memory_for_rings(action);
   if (::access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
     return {std::string(action) + ": the kernel has no BTF",
             "load the shim_signal module, or boot a kernel with CONFIG_DEBUG_INFO_BTF"};
@@ -120,6 +123,12 @@ class BpfPublisher final : public Publisher {
   }
 
   bool flush(int cpu) override { return control(cpu, {.order = SHIM_ORDER_FLUSH}); }
+
+  // The hooks go one at a time, and what the rest would record meanwhile is wrong.
+  void detach() override {
+    for (const int cpu : recorded_) control(cpu, {.order = SHIM_ORDER_STOP});
+    attachments_.clear();
+  }
 
   std::int64_t read_task_events(std::string& events) override { return task_queue_->read(events); }
 
@@ -174,6 +183,23 @@ class BpfPublisher final : public Publisher {
     return mapping;
   }
 
+  // libbpf reports a lack of them as anything at all, and a counter would just not open.
+  [[nodiscard]] std::size_t descriptors_for(const PublisherRequest& request,
+                                            std::uint32_t signals) const {
+    constexpr std::size_t kSpare = 12;  // for libbpf's probes, and then for outputs and /proc
+    std::size_t count = kSpare + object_->skeleton->map_cnt + request.counters.size();
+    bpf_program* program = nullptr;
+    bpf_object__for_each_program(program, object_->obj) {
+      if (bpf_program__autoload(program)) ++count;
+    }
+    for (const Hook& hook : tracepoint_hooks(*object_)) {
+      if ((hook.signal & signals) != 0) ++count;
+    }
+    if (request.tick_ns != 0) count += request.cpus.size();
+    if ((signals & SHIM_SIGNAL_FAULT) != 0) count += 2 * online_cpus().size() + request.cpus.size();
+    return count;
+  }
+
   void load(const PublisherRequest& request, const shim_header& header) {
     libbpf_set_print(print_if_asked);
     object_.reset(shim_bpf__open());
@@ -212,6 +238,7 @@ class BpfPublisher final : public Publisher {
     bpf_program__set_autoload(programs.shim_fault_out, faults);
     bpf_program__set_autoload(programs.shim_tick, request.tick_ns != 0);
     BpfTaskQueue::prepare(*object_, !request.cpus.empty());
+    require_descriptors(descriptors_for(request, header.live));
     if (shim_bpf__load(object_.get()) != 0) throw bpf_refused("cannot load the BPF publisher");
   }
 

@@ -57,9 +57,9 @@ Error arm_refused(const shim_arm& arm, int code) {
                 : "another process is already recording through the module",
             "wait for it to end, or use --source bpf"};
   }
-  const char* remedy = code == ENOMEM  ? "use a smaller --buffer"
-                       : code == ENXIO ? "a CPU went offline; bring it back, or leave it out"
-                                       : "see dmesg, or use --source bpf";
+  if (code == ENOMEM) return no_memory_for_rings("the module cannot start the recording");
+  const char* remedy = code == ENXIO ? "a CPU went offline; bring it back, or leave it out"
+                                     : "see dmesg, or use --source bpf";
   return os_error("the module cannot start the recording", remedy, code);
 }
 
@@ -91,6 +91,12 @@ class ModulePublisher final : public Publisher {
     throw os_error(fmt::format("the module cannot reach CPU {}", cpu), "see dmesg");
   }
 
+  void detach() override {
+    if (::ioctl(device_.get(), SHIM_IOC_DETACH) != 0) {
+      throw os_error("the module cannot remove its hooks", "see dmesg");
+    }
+  }
+
   std::int64_t read_task_events(std::string& events) override {
     std::array<char, 16'384> piece;
     shim_task_read request{.buffer = reinterpret_cast<std::uintptr_t>(piece.data())};
@@ -119,6 +125,7 @@ class ModulePublisher final : public Publisher {
   [[nodiscard]] Mapping map(std::size_t bytes, std::uint64_t offset) const {
     Mapping mapping(devmem_ ? devmem_.get() : device_.get(), bytes, offset);
     if (mapping) return mapping;
+    if (errno == ENOMEM) throw no_memory_for_rings("cannot map the module's region");
     if (devmem_) throw devmem_refused("/dev/mem refuses the module's region");
     throw os_error(fmt::format("cannot map {}", kDevice), "use a smaller --buffer");
   }

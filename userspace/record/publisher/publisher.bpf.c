@@ -155,6 +155,10 @@ int shim_control(struct shim_control *control)
 		publisher->first_block = control->first_block;
 		find_plain_counters(publisher);
 		shim_start(here, settings.ring_blocks, settings.sampling);
+	} else if (control->order == SHIM_ORDER_STOP) {
+		here.writer->ringed = 0;
+		here.writer->counted = 0;
+		here.writer->signals = 0;
 	} else {
 		shim_flush(here);
 	}

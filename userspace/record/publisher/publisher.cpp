@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "record/publisher/kernel_evidence.hpp"
 #include "record/publisher/region.hpp"
@@ -24,6 +25,11 @@ Source parse_source(std::string_view text) {
   }
   throw usage_error(fmt::format("--source: there is no source '{}'", printable(text)),
                     "use auto, devmem, device or bpf");
+}
+
+Error no_memory_for_rings(std::string_view action) {
+  return {fmt::format("{}: out of memory", action),
+          "use a smaller --buffer, or " + memory_remedy()};
 }
 
 const shim_cpu& Publisher::words(int cpu) const noexcept {

@@ -53,6 +53,8 @@ class Publisher {
 
   // Has a recorded CPU write its time and counts to its ring now. False if it is offline.
   virtual bool flush(int cpu) = 0;
+  // Removes the hooks. The rings keep what they hold. Another thread may be reading them.
+  virtual void detach() {}
 
   // How often the kernel has skipped one of the hooks, as far as that may concern a recorded CPU.
   // Throws if the records since the last call cannot be trusted at all.

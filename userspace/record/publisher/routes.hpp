@@ -12,4 +12,6 @@ bool module_is_loaded();
 std::unique_ptr<Publisher> open_module(Source route, const PublisherRequest& request);
 std::unique_ptr<Publisher> open_bpf(const PublisherRequest& request);
 
+Error no_memory_for_rings(std::string_view action);
+
 }  // namespace shim

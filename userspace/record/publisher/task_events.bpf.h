@@ -35,6 +35,26 @@ SHIM_INLINE struct task_struct *shim_task_parent(struct task_struct *task)
 	return task->real_parent;
 }
 
+struct task_struct___usage {
+	struct sched_entity___usage {
+		__u64 sum_exec_runtime;
+	} __attribute__((preserve_access_index)) se;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
+} __attribute__((preserve_access_index));
+
+SHIM_INLINE __u32 shim_task_switches(struct task_struct *task)
+{
+	struct task_struct___usage *usage = (void *)task;
+
+	return usage->nvcsw + usage->nivcsw;
+}
+
+SHIM_INLINE __u64 shim_task_run_ns(struct task_struct *task)
+{
+	return ((struct task_struct___usage *)task)->se.sum_exec_runtime;
+}
+
 SHIM_INLINE int shim_process_is_dead(struct task_struct *task)
 {
 	return !task->signal->live.counter;

@@ -20,7 +20,9 @@ class Collector {
 
   // Does a bounded amount of work.
   virtual Progress drain(std::int64_t now_ns) = 0;
-  // Writes all that is left. The CPUs have just been cut.
+  // The hooks are about to go. May be called from another thread.
+  virtual void stop() noexcept {}
+  // Writes all that is left. The CPUs have just been flushed.
   virtual void finish() = 0;
 
   virtual Timeline& timeline(std::size_t index) = 0;

@@ -19,6 +19,7 @@ class SampleCollector final : public Collector {
   ~SampleCollector() override;
 
   Progress drain(std::int64_t now_ns) override;
+  void stop() noexcept override { loop_->stop(); }
   void finish() override;
   Timeline& timeline(std::size_t index) override { return cpus_[index].rows.timeline(); }
   Row open_row(std::size_t index, std::int64_t now_ns) override {

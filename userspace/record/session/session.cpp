@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "record/session/hook_cost.hpp"
@@ -63,7 +64,7 @@ Pace agreed_pace(const std::vector<Stage*>& stages) {
 
 }  // namespace
 
-Session::Session(ObserveOptions options, Messages messages)
+Session::Session(ObserveOptions options, Messages messages, Watchdog& watchdog)
     : options_(std::move(options)),
       messages_(std::move(messages)),
       labels_(names_, host_names()),
@@ -85,6 +86,7 @@ Session::Session(ObserveOptions options, Messages messages)
   info_.mode = options_.mode;
   info_.signals = options_.signals;
   info_.cpus = options_.cpus;
+  observes_every_cpu_ = info_.cpus == topology.online;
   info_.target = options_.target;
   info_.has_tasks = true;
   info_.recorder_pid = ::getpid();
@@ -92,7 +94,7 @@ Session::Session(ObserveOptions options, Messages messages)
   info_.observer_cpu = placement_.observer_cpu;
   info_.columns = counters_.columns;
   // First, so that a missing privilege is one line and not one for each event.
-  open_source();
+  open_source(watchdog);
 
   for (const std::string& problem : counters_.problems) {
     if (options_.strict) throw Error(problem, "leave the event out, or drop --strict");
@@ -105,17 +107,19 @@ Session::Session(ObserveOptions options, Messages messages)
     warn(fmt::format("on CPU {} the sampler sees task switches, and otherwise only itself",
                      placement_.observer_cpu));
   }
+  check_tick_rate();
 }
 
 Session::~Session() = default;
 
-void Session::open_source() {
+void Session::open_source(Watchdog& watchdog) {
   const HookCost hook_cost;
   std::vector<std::string> passed_over;
   publisher_ = open_publisher(options_.source,
                               {options_.cpus, options_.mode, options_.signals, counters_.published,
                                counters_.attrs, options_.buffer_bytes, options_.tick_ns},
                               &passed_over);
+  guard_.emplace(watchdog, placement_.writer_cpu, [this] { detach(); });
   info_.source = name_of(publisher_->source());
   for (const std::string& cause : passed_over) messages_.say("not using the module: " + cause);
   info_.unavailable = publisher_->unavailable();
@@ -142,6 +146,27 @@ void Session::report_loss(const std::string& message) {
 
 std::vector<TargetThread> Session::target_threads() const { return tasks_->target_threads(); }
 
+std::vector<TargetExit> Session::take_target_exits() { return tasks_->take_target_exits(); }
+
+// The tick is a perf sampling event. The kernel stops one until the next scheduler tick once it has
+// had its share of perf_event_max_sample_rate since the last, and may lower that rate by itself.
+void Session::check_tick_rate() {
+  if (options_.tick_ns == 0 || tick_is_throttled_) return;
+  const auto rate = parse_integer<std::int64_t>(
+      read_trimmed("/proc/sys/kernel/perf_event_max_sample_rate").value_or(""));
+  timespec jiffy{};
+  if (!rate || ::clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy) != 0) return;
+  const std::int64_t hz = (kSecond + jiffy.tv_nsec / 2) / jiffy.tv_nsec;
+  const std::int64_t share = (*rate + hz - 1) / hz;
+  const std::int64_t most_ticks = jiffy.tv_nsec / options_.tick_ns + 1;
+  if (most_ticks < share) return;
+  tick_is_throttled_ = true;
+  report_loss(fmt::format(
+      "the kernel throttles --tick {}, so readings are missing: its perf_event_max_sample_rate is "
+      "{}; use a longer tick, or run sysctl kernel.perf_event_max_sample_rate={}",
+      format_exact_duration(options_.tick_ns), *rate, 2 * most_ticks * hz));
+}
+
 void Session::start_collector(RowSink& sink) {
   tasks_ = std::make_unique<TaskTracker>(
       TaskTracker::Setup{info_.target, info_.recorder_pid, options_.command_lines, clock_offset_ns_,
@@ -153,6 +178,7 @@ void Session::start_collector(RowSink& sink) {
                                   info_.columns.size(),
                                   clock_offset_ns_,
                                   tasks_.get()};
+  std::unique_ptr<Collector> collector;
   if (sampler_) {
     const SampleLoop::Setup loop{
         .published_counters = counters_.published,
@@ -161,10 +187,14 @@ void Session::start_collector(RowSink& sink) {
         .counters = &sampler_->counters(),
         .sibling = placement_.sibling ? &*placement_.sibling : nullptr,
         .hook = polled_stage_ != nullptr ? polled_stage_->spin_hook() : nullptr};
-    collector_ =
+    collector =
         std::make_unique<SampleCollector>(*publisher_, info_.cpus, settings, loop, *sampler_);
   } else {
-    collector_ = std::make_unique<TraceCollector>(*publisher_, info_.cpus, settings);
+    collector = std::make_unique<TraceCollector>(*publisher_, info_.cpus, settings);
+  }
+  {
+    const std::lock_guard lock(end_mutex_);
+    collector_ = std::move(collector);
   }
   std::int64_t first_ns = RingMerge::kNoLimit;
   for (std::size_t i = 0; i < info_.cpus.size(); ++i) {
@@ -174,7 +204,8 @@ void Session::start_collector(RowSink& sink) {
 }
 
 // A CPU that was offline at `as_of_ns` has been so since about its last record.
-void Session::mark_offline(const CpuList& online, std::int64_t as_of_ns) {
+void Session::see_online_cpus(const CpuList& online, std::int64_t as_of_ns) {
+  if (!std::ranges::includes(info_.cpus, online)) observes_every_cpu_ = false;
   for (std::size_t i = 0; i < info_.cpus.size(); ++i) {
     if (contains(online, info_.cpus[i])) continue;
     if (collector_->timeline(i).open_ns() <= as_of_ns) collector_->timeline(i).set_offline();
@@ -200,8 +231,8 @@ void Session::collect(RowSink& sink) {
   constexpr std::int64_t kHotplugCheckNs = 50 * kMillisecond;
   constexpr std::int64_t kFewRows = 500;
   std::int64_t checked_ns = kernel_now_ns();
-  while (std::ranges::none_of(stages_, std::mem_fn(&Stage::should_stop))) {
-    if (std::exchange(cut_wanted_, false)) {
+  while (!is_detached_ && std::ranges::none_of(stages_, std::mem_fn(&Stage::should_stop))) {
+    if (std::exchange(flush_wanted_, false)) {
       for (const int cpu : info_.cpus) publisher_->flush(cpu);
     }
     const bool check = kernel_now_ns() - checked_ns > kHotplugCheckNs;
@@ -210,7 +241,7 @@ void Session::collect(RowSink& sink) {
     const std::int64_t rows_before = tally().rows;
     const Collector::Progress progress = collector_->drain(now_ns);
     if (check && !progress.behind) {
-      mark_offline(online, now_ns);
+      see_online_cpus(online, now_ns);
       checked_ns = now_ns;
     }
     tasks_->advance(progress.reached_ns);
@@ -219,20 +250,38 @@ void Session::collect(RowSink& sink) {
   }
 }
 
-void Session::end_rows() {
+Session::LastFlush Session::flush_for_the_last_time() {
+  const std::lock_guard lock(end_mutex_);
+  if (last_flush_) return *last_flush_;
   CpuList online = online_cpus();
   for (const int cpu : info_.cpus) {
     if (!publisher_->flush(cpu)) std::erase(online, cpu);
   }
-  const std::int64_t cut_ns = kernel_now_ns();
+  const LastFlush& flush = last_flush_.emplace(LastFlush{kernel_now_ns(), std::move(online)});
+  if (collector_) collector_->stop();
+  return flush;
+}
+
+void Session::detach() noexcept {
+  is_detached_ = true;
+  try {
+    flush_for_the_last_time();
+    publisher_->detach();
+  } catch (const std::exception&) {
+    // The recording thread meets the same error, and can report it.
+  }
+}
+
+void Session::end_rows() {
+  const auto [flush_ns, online] = flush_for_the_last_time();
   collector_->finish();
-  mark_offline(online, cut_ns);
+  see_online_cpus(online, flush_ns);
   std::int64_t end_ns = 0;
   for (std::size_t i = 0; i < info_.cpus.size(); ++i) {
     Timeline& timeline = collector_->timeline(i);
-    if (timeline.offline() && timeline.open_ns() < cut_ns) {
+    if (timeline.offline() && timeline.open_ns() < flush_ns) {
       timeline.describe();
-      timeline.close(cut_ns);
+      timeline.close(flush_ns);
     }
     end_ns = std::max(end_ns, timeline.open_ns());
   }
@@ -247,6 +296,7 @@ std::int64_t Session::unplaced_lost_events() const {
 void Session::report_losses() {
   info_.unplaced_lost_events = unplaced_lost_events();
   for (const std::string& loss : tasks_->losses()) report_loss(loss);
+  check_tick_rate();
   const Tally total = tally();
   if (const std::int64_t skipped = total.skipped_events + info_.unplaced_lost_events) {
     report_loss(
@@ -294,6 +344,7 @@ void Session::run(const std::vector<Stage*>& stages, RowSink& output) {
   tasks_->begin(*sink, info_.start_ns - clock_offset_ns_);
   for (Stage* stage : stages) stage->start();
   collect(*sink);
+  for (Stage* stage : stages) stage->prepare_end();
   end_rows();
   report_losses();
   for (Stage* stage : stages) stage->end();

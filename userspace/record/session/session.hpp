@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +12,7 @@
 #include "record/session/options.hpp"
 #include "record/session/placement.hpp"
 #include "record/session/stage.hpp"
+#include "record/session/watchdog.hpp"
 
 namespace shim {
 
@@ -20,12 +24,14 @@ class TaskTracker;
 class Session final : public StageHost {
  public:
   // Pins the calling thread and starts the publisher, so run() should follow at once.
-  Session(ObserveOptions options, Messages messages);
+  Session(ObserveOptions options, Messages messages, Watchdog& watchdog);
   ~Session() override;
 
   [[nodiscard]] const RecordingInfo& info() const override { return info_; }
   NameTable& names() override { return names_; }
   [[nodiscard]] std::vector<TargetThread> target_threads() const override;
+  std::vector<TargetExit> take_target_exits() override;
+  [[nodiscard]] bool observes_every_cpu() const override { return observes_every_cpu_; }
   void warn(const std::string& message) override;
   void report_loss(const std::string& message) override;
 
@@ -36,16 +42,25 @@ class Session final : public StageHost {
   // During run().
   [[nodiscard]] Tally tally() const;
   std::vector<Row> open_rows(std::int64_t now_ns) override;
-  void cut() override { cut_wanted_ = true; }
+  void cut() override { flush_wanted_ = true; }
   [[nodiscard]] std::int64_t unplaced_lost_events() const override;
 
  private:
-  void open_source();
+  // When every CPU was flushed for the last time.
+  struct LastFlush {
+    std::int64_t time_ns = 0;
+    CpuList online;
+  };
+
+  void open_source(Watchdog& watchdog);
   void start_collector(RowSink& sink);
   void collect(RowSink& sink);
   void wait_for_next_drain(bool is_quiet);
+  void check_tick_rate();
+  LastFlush flush_for_the_last_time();
+  void detach() noexcept;
   void end_rows();
-  void mark_offline(const CpuList& online, std::int64_t as_of_ns);
+  void see_online_cpus(const CpuList& online, std::int64_t as_of_ns);
   void report_losses();
   [[nodiscard]] std::int64_t kernel_now_ns() const { return monotonic_ns() - clock_offset_ns_; }
 
@@ -57,7 +72,9 @@ class Session final : public StageHost {
   std::int64_t clock_offset_ns_;
   ObserverPlacement placement_;
   CounterColumns counters_;
-  bool cut_wanted_ = false;
+  bool flush_wanted_ = false;
+  bool observes_every_cpu_ = true;
+  bool tick_is_throttled_ = false;
   bool has_loss_ = false;
   std::vector<Stage*> stages_;
   Stage* polled_stage_ = nullptr;  // the one with a spin hook
@@ -65,6 +82,12 @@ class Session final : public StageHost {
   std::unique_ptr<TaskTracker> tasks_;
   std::unique_ptr<SamplerThread> sampler_;
   std::unique_ptr<Collector> collector_;  // uses the three above
+
+  // The watchdog's thread may end the recording, in detach().
+  std::mutex end_mutex_;  // for last_flush_, and for setting collector_
+  std::optional<LastFlush> last_flush_;
+  std::atomic<bool> is_detached_ = false;
+  std::optional<Watchdog::Guard> guard_;
 };
 
 }  // namespace shim

@@ -33,6 +33,10 @@ class StageHost : public LiveView {
   virtual NameTable& names() = 0;
   // The target's live threads as of the last drain, from Stage::start() on. Reads no file.
   [[nodiscard]] virtual std::vector<TargetThread> target_threads() const = 0;
+  // Those that have exited since the last call.
+  virtual std::vector<TargetExit> take_target_exits() = 0;
+  // Whether every CPU that has been online so far is observed.
+  [[nodiscard]] virtual bool observes_every_cpu() const = 0;
   // Prints a warning once, and adds it to info().warnings.
   virtual void warn(const std::string& message) = 0;
   // As warn(), for something that the recording lacks. --strict then fails, even if this is called
@@ -51,6 +55,8 @@ class Stage {
   virtual RowSink& connect(StageHost& /*session*/, RowSink& next) { return next; }
   // Rows are being recorded, and the sinks have had begin().
   virtual void start() {}
+  // A stage has said to stop, and rows are still being recorded.
+  virtual void prepare_end() {}
   // The last row has gone to the first stage, and RowSink::finish() comes next.
   virtual void end() {}
 

@@ -176,6 +176,10 @@ void TaskTable::take_exit(const shim_task_event& event, std::string_view argumen
   if (lacks_cgroup) set_cgroup(task, cgroup_with_id(event.cgroup));
   see_arguments(process, arguments, {});
   if (lacks_parent || lacks_cgroup) update(task);
+  if (task.in_target) {
+    setup_.on_target_exit({task.id, static_cast<std::int64_t>(event.time_ns), event.switches,
+                           static_cast<std::int64_t>(event.run_ns)});
+  }
   end_task(task);
   if ((event.flags & SHIM_TASK_PROCESS) != 0) end_process(process);
 }

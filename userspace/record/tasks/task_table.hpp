@@ -41,6 +41,7 @@ class TaskTable {
     // Each asks for a later take(ProcAnswer), which may never come.
     std::function<void(std::int32_t pid, bool with_origin)> ask_process;
     std::function<void(std::int32_t pid, std::int32_t tid, std::uint64_t life)> ask_thread;
+    std::function<void(TargetExit)> on_target_exit = [](TargetExit) {};
   };
 
   explicit TaskTable(Setup setup);

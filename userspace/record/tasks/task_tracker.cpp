@@ -22,7 +22,11 @@ TaskTracker::TaskTracker(Setup setup)
               .command_lines = setup_.command_lines,
               .emit = std::bind_front(&TaskTracker::emit, this),
               .ask_process = std::bind_front(&ProcReader::ask_process, &reader_),
-              .ask_thread = std::bind_front(&ProcReader::ask_thread, &reader_)}) {
+              .ask_thread = std::bind_front(&ProcReader::ask_thread, &reader_),
+              .on_target_exit = [this](TargetExit exit) {
+                exit.time_ns += setup_.clock_offset_ns;
+                target_exits_.push_back(exit);
+              }}) {
   list_target();
   reader_.survey();
 }

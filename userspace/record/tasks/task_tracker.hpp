@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/row_sink.hpp"
@@ -39,6 +40,7 @@ class TaskTracker final : public TaskIds {
 
   // The target's live threads as of the last drain. This reads nothing.
   [[nodiscard]] std::vector<TargetThread> target_threads() const { return table_.target_threads(); }
+  std::vector<TargetExit> take_target_exits() { return std::exchange(target_exits_, {}); }
   // What the table lacks, as warnings.
   [[nodiscard]] std::vector<std::string> losses() const;
 
@@ -57,6 +59,7 @@ class TaskTracker final : public TaskIds {
 
   RowSink* sink_ = nullptr;
   std::vector<TaskEntry> early_entries_;
+  std::vector<TargetExit> target_exits_;
   std::int64_t start_ns_ = 0;
   std::int64_t end_ns_ = kUnknown;
   std::int64_t last_id_ = 0;

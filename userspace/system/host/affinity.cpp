@@ -26,6 +26,8 @@ class CpuMask {
     CPU_OR_S(sizeof sets_, sets_.data(), sets_.data(), more.data());
   }
 
+  [[nodiscard]] int count() const noexcept { return CPU_COUNT_S(sizeof sets_, sets_.data()); }
+
   [[nodiscard]] bool apply_to(pid_t tid) const noexcept {
     return sched_setaffinity(tid, sizeof sets_, sets_.data()) == 0;
   }
@@ -79,6 +81,13 @@ void pin_thread(pid_t tid, const CpuList& cpus) {
   const int code = errno;
   throw os_error(fmt::format("cannot pin to CPU {}", format_cpu_list(cpus)),
                  fmt::format("choose from {}", format_cpu_list(allowed_cpus())), code);
+}
+
+bool is_confined_to(pid_t tid, const CpuList& cpus) {
+  CpuMask both;
+  for (const int cpu : cpus) both.add(cpu);
+  both.add_affinity_of(tid);
+  return both.count() == std::ssize(cpus);
 }
 
 CpuList cpus_of_process(pid_t pid) {

@@ -16,6 +16,9 @@ CpuList allowed_cpus();
 void pin_this_thread(const CpuList& cpus);
 void pin_thread(pid_t tid, const CpuList& cpus);
 
+// Whether a thread may run only on `cpus`, as one that is gone may.
+bool is_confined_to(pid_t tid, const CpuList& cpus);
+
 // The online CPUs that any of the process's threads may use. Throws if there is no such process.
 CpuList cpus_of_process(pid_t pid);
 

@@ -9,6 +9,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "system/host/affinity.hpp"
 
@@ -50,6 +51,7 @@ void set_disposition(int number, sighandler_t handler) noexcept {
     set_disposition(number, sigismember(&kSignalsAtLoad.ignored, number) == 1 ? SIG_IGN : SIG_DFL);
   }
   pthread_sigmask(SIG_SETMASK, &kSignalsAtLoad.blocked, nullptr);
+  restore_descriptor_limit();
   if (stdout_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
 
   char go = 0;

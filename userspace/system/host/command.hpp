@@ -17,7 +17,8 @@ struct CommandOptions {
 };
 
 // A child that is forked at once but held before its exec, so that counters and hooks can be set
-// up for it. It gets the signal mask and dispositions that this program was started with.
+// up for it. It gets the signal mask, dispositions and descriptor limit that this program was
+// started with.
 class Command {
  public:
   explicit Command(const std::vector<std::string>& argv, const CommandOptions& options = {});

@@ -2,46 +2,54 @@
 
 #include <utility>
 
-#include "system/host/service_manager.hpp"
+#include "base/error.hpp"
 
 namespace shim {
+namespace {
 
-Lifetime::Lifetime(const RecordRequest& request, bool stdout_is_taken)
-    : target_(request.options.target), duration_ns_(request.duration_ns) {
-  if (request.pid) process_.emplace(*request.pid);
-  if (!request.command.empty()) {
-    command_.emplace(request.command, CommandOptions{request.command_cpus, stdout_is_taken});
-    target_.pid = command_->pid();
-  }
+std::unique_ptr<Command> fork_command(const RecordRequest& request, bool stdout_is_taken) {
+  if (request.command.empty()) return nullptr;
+  return std::make_unique<Command>(request.command,
+                                   CommandOptions{request.command_cpus, stdout_is_taken});
 }
 
+}  // namespace
+
+Lifetime::Lifetime(const RecordRequest& request, bool stdout_is_taken)
+    : command_(fork_command(request, stdout_is_taken)),
+      target_(command_ ? RecordedTarget{command_->pid()} : request.options.target),
+      process_(target_.pid != kNoId ? std::make_optional<ProcessWatch>(target_.pid) : std::nullopt),
+      watchdog_({.duration_ns = request.duration_ns,
+                 .target = process_ ? &*process_ : nullptr,
+                 .ends_target = command_ != nullptr}) {}
+
 void Lifetime::start() {
-  start_ns_ = monotonic_ns();
+  watchdog_.start();
+  if (command_ && watchdog_.has_detached()) {
+    throw Error("the recording ended before the command could start, because an output was blocked",
+                "keep reading standard output and standard error");
+  }
   if (command_) command_->start();
   announce_readiness();
 }
 
 bool Lifetime::should_stop() {
-  if (is_stopped_ || signals_.received() != 0) return true;
-  if (duration_ns_ && monotonic_ns() - start_ns_ >= *duration_ns_) return true;
+  if (is_stopped_ || watchdog_.ends_within(0)) return true;
   // A task reports its exit a little before it leaves its CPU, so go round once more.
-  return std::exchange(exit_seen_,
-                       (command_ && command_->poll()) || (process_ && process_->exited()));
+  return std::exchange(exit_seen_, process_ && process_->exited());
 }
 
 Pace Lifetime::pace() {
-  const bool ends_soon = exit_seen_ || signals_.received() != 0 ||
-                         (duration_ns_ && monotonic_ns() + kDozeNs - start_ns_ >= *duration_ns_);
-  return ends_soon ? Pace::sleep : Pace::doze;
+  return exit_seen_ || watchdog_.ends_within(kDozeNs) ? Pace::sleep : Pace::doze;
 }
 
 int Lifetime::finish() {
   if (!command_) return 0;
-  if (signals_.received() != 0) {
+  if (watchdog_.signal() != 0) {
     // Ctrl-C at a terminal has reached it already, and a second one may cut short its clean-up.
     const timespec pause = to_timespec(10 * kMillisecond);
     for (int pauses = 0; pauses < 200 && !command_->poll(); ++pauses) {
-      if (pauses == 20) command_->signal(signals_.received());
+      if (pauses == 20) command_->signal(watchdog_.signal());
       ::nanosleep(&pause, nullptr);
     }
   }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "record/session/stage.hpp"
+#include "record/session/watchdog.hpp"
 #include "system/host/command.hpp"
-#include "system/host/process_watch.hpp"
-#include "system/host/stop_signals.hpp"
+#include "system/host/process.hpp"
 #include "tools/shimobserve/request.hpp"
 
 namespace shim {
@@ -14,11 +14,12 @@ namespace shim {
 // What a recording lasts for: a command, a process, a duration, or until a signal.
 class Lifetime final : public Stage {
  public:
-  // Make it before anything that a command must not inherit.
+  // Make it before any thread, and anything that a command must not inherit.
   Lifetime(const RecordRequest& request, bool stdout_is_taken);
 
   // The request's target, with the command's pid if it is a command.
   [[nodiscard]] const RecordedTarget& target() const { return target_; }
+  Watchdog& watchdog() { return watchdog_; }
   void stop() { is_stopped_ = true; }
 
   void start() override;
@@ -29,12 +30,10 @@ class Lifetime final : public Stage {
   int finish();
 
  private:
+  std::unique_ptr<Command> command_;
   RecordedTarget target_;
-  std::optional<Command> command_;
-  std::optional<ProcessWatch> process_;
-  StopSignals signals_;
-  std::optional<std::int64_t> duration_ns_;
-  std::int64_t start_ns_ = 0;
+  std::optional<ProcessWatch> process_;  // the command, or --pid
+  Watchdog watchdog_;
   bool exit_seen_ = false;
   bool is_stopped_ = false;
 };

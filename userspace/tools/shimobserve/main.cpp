@@ -2,9 +2,7 @@
 
 #include "record/doctor/doctor.hpp"
 #include "system/pmu/event.hpp"
-#include "tools/shimobserve/overhead_command.hpp"
-#include "tools/shimobserve/record.hpp"
-#include "tools/shimobserve/usage.hpp"
+#include "tools/shimobserve/commands.hpp"
 
 namespace shim {
 namespace {
@@ -22,8 +20,8 @@ int observe_main(const std::vector<std::string>& arguments) {
     return 0;
   }
   if (line->has("measure-overhead")) return run_overhead_command(*line);
-  if (line->has("json")) {
-    throw usage_error("--json is for --doctor and --measure-overhead",
+  if (line->has("json") && !line->has("why")) {
+    throw usage_error("--json is for --why, --doctor and --measure-overhead",
                       "for a recording, run shimreport summary FILE --json");
   }
   if (line->has("runs")) throw usage_error("--runs is for --measure-overhead", "leave it out");

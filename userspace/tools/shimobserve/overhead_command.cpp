@@ -1,5 +1,3 @@
-#include "tools/shimobserve/overhead_command.hpp"
-
 #include <fmt/core.h>
 
 #include <atomic>
@@ -14,6 +12,7 @@
 #include "record/overhead/overhead.hpp"
 #include "record/session/session.hpp"
 #include "system/host/affinity.hpp"
+#include "tools/shimobserve/commands.hpp"
 #include "tools/shimobserve/stages.hpp"
 
 namespace shim {
@@ -23,7 +22,7 @@ void check_overhead_flags(const CommandLine& line) {
   if (line.command().empty()) {
     throw usage_error("--measure-overhead needs a command to time", "add -- COMMAND");
   }
-  for (const char* flag : {"duration", "top", "trigger", "cgroup"})
+  for (const char* flag : {"duration", "top", "trigger", "cgroup", "why"})
     refuse_together(line, flag, "measure-overhead");
   if (line.value("output") == "-") {
     throw usage_error("the report goes to standard output", "give -o a file");
@@ -37,12 +36,16 @@ class RepeatedRecording final : public Stage {
 
   std::int64_t around(const std::function<void()>& work) {
     phase_ = Phase::setting_up;
-    std::future<std::int64_t> lost = std::async(std::launch::async, [this] { return record(); });
-    // Setting up ends in `recording`, or in an error that get() throws.
-    while (phase_ == Phase::setting_up) {
-      if (lost.wait_for(std::chrono::milliseconds(1)) == std::future_status::ready)
-        return lost.get();
-    }
+    std::future<std::int64_t> lost = std::async(std::launch::async, [this] {
+      try {
+        return record();
+      } catch (...) {
+        enter(Phase::over);
+        throw;
+      }
+    });
+    phase_.wait(Phase::setting_up);
+    if (phase_ == Phase::over) return lost.get();
     try {
       work();
     } catch (...) {
@@ -53,12 +56,20 @@ class RepeatedRecording final : public Stage {
     return lost.get();
   }
 
-  void start() override { phase_ = Phase::recording; }
+  void start() override {
+    watchdog_.start();
+    enter(Phase::recording);
+  }
   bool should_stop() override { return phase_ == Phase::over; }
   Pace pace() override { return Pace::sleep; }
 
  private:
   enum class Phase : std::uint8_t { setting_up, recording, over };
+
+  void enter(Phase phase) {
+    phase_ = phase;
+    phase_.notify_all();
+  }
 
   std::int64_t record() {
     // Rows are encoded even if nobody wants them, since that work can slow the command too.
@@ -66,8 +77,8 @@ class RepeatedRecording final : public Stage {
                                               ? open_writer(*request_->output)
                                               : std::make_unique<ShimWriter>("/dev/null");
     const Messages messages{once(say), once(warn)};
-    const Stages stages(*request_, *this, messages);
-    Session session(request_->options, messages);
+    const Stages stages(*request_, *this);
+    Session session(request_->options, messages, watchdog_);
     session.run(stages.in_order(), *file);
     return session.tally().lost_events + session.info().unplaced_lost_events;
   }
@@ -80,6 +91,7 @@ class RepeatedRecording final : public Stage {
   }
 
   const RecordRequest* request_;
+  Watchdog watchdog_{{}};
   std::atomic<Phase> phase_ = Phase::setting_up;
   std::set<std::string> told_;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 #include "base/cli/flag_values.hpp"
 #include "base/text.hpp"
@@ -100,13 +101,36 @@ void parse_target(const CommandLine& line, RecordRequest& request) {
   }
 }
 
+void parse_why(const CommandLine& line, RecordRequest& request) {
+  constexpr std::int64_t kDefaultDurationNs = 10 * kSecond;
+  for (const char* flag : {"top", "trigger"}) refuse_together(line, flag, "why");
+  if (!line.has("pid") && !line.has("cgroup") && line.command().empty()) {
+    throw usage_error("--why needs a target", "give --pid, --cgroup or -- COMMAND");
+  }
+  if (request.options.mode == Mode::sample) {
+    throw usage_error("--why needs every wake-up and call", "leave out --mode sample");
+  }
+  std::error_code absent;
+  const auto status = std::filesystem::status(request.output.value_or(""), absent);
+  if (request.output == "-" || request.output == "/dev/stdout" ||
+      std::filesystem::is_other(status)) {
+    throw usage_error("--why reads its recording again, and prints its answer",
+                      "give -o a regular file, or leave it out");
+  }
+  request.why = true;
+  request.json = line.has("json");
+  request.options.signals.wakeup = true;
+  request.options.signals.delay = true;
+  if (!request.duration_ns && line.command().empty()) request.duration_ns = kDefaultDurationNs;
+}
+
 void parse_cpus(const CommandLine& line, RecordRequest& request) {
   const Topology topology = read_topology();
   const std::string wanted = line.value("cpu").value_or("all");
   CpuList& cpus = request.options.cpus;
-  cpus = request.pid && !line.has("cpu") ? cpus_of_process(*request.pid)
-                                         : parse_observed_cpus(wanted, topology);
-  if (!request.command.empty() && !line.has("no-pin") && wanted != "all") {
+  cpus = request.pid && !line.has("cpu") && !request.why ? cpus_of_process(*request.pid)
+                                                         : parse_observed_cpus(wanted, topology);
+  if (!request.command.empty() && !line.has("no-pin") && wanted != "all" && !request.why) {
     require_allowed(cpus, topology, "the command");
     request.command_cpus = cpus;
   }
@@ -143,6 +167,7 @@ RecordRequest parse_request(const CommandLine& line) {
     throw usage_error("--tid, --comm and --name need --top",
                       "a recording holds every task; give them to shimreport");
   }
+  if (line.has("why")) parse_why(line, request);
   request.application = parse_application_flags(line, options);
   if (const auto& flight = request.application.flight) {
     for (const Trigger& trigger : flight->triggers) add_signals(trigger, options.signals);

@@ -19,6 +19,8 @@ struct RecordRequest {
   ApplicationRequest application;
   std::optional<std::string> output;
   std::optional<std::int64_t> duration_ns;
+  bool why = false;
+  bool json = false;
   bool top = false;
   Filter top_filter;
   std::optional<pid_t> pid;

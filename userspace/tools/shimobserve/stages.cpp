@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "record/flight/flight_recorder.hpp"
+#include "record/session/target_watch.hpp"
 #include "record/tags/process_finder.hpp"
 #include "record/tags/tag_stage.hpp"
 
@@ -102,8 +103,9 @@ Kind& Stages::append(Arguments&&... arguments) {
 }
 
 // publisher -> attribution -> the stages below -> a file, --top or the flight recorder
-Stages::Stages(const RecordRequest& request, Stage& lifetime, const Messages& /*messages*/) {
+Stages::Stages(const RecordRequest& request, Stage& lifetime) {
   const ApplicationRequest& application = request.application;
+  if (!request.options.target.empty()) append<TargetWatch>(!request.command.empty());
   Tagging* tagging = nullptr;
   if (application.tags != TagRoute::off) tagging = &append<Tagging>(request);
   if (application.flight) {

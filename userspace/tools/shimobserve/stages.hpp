@@ -14,7 +14,7 @@ namespace shim {
 class Stages {
  public:
   // `lifetime` starts the target, and says when the recording ends.
-  Stages(const RecordRequest& request, Stage& lifetime, const Messages& messages);
+  Stages(const RecordRequest& request, Stage& lifetime);
 
   // With --trigger, the output in place of a file. Otherwise null.
   [[nodiscard]] RowSink* flight_recorder() const { return flight_recorder_; }

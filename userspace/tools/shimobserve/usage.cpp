@@ -1,4 +1,4 @@
-#include "tools/shimobserve/usage.hpp"
+#include "tools/shimobserve/commands.hpp"
 
 namespace shim {
 
@@ -9,13 +9,15 @@ shimobserve --cpu CPUS [OPTION...]
 shimobserve [--cpu CPUS] [OPTION...] -- COMMAND ...
 shimobserve --pid PID [OPTION...]
 shimobserve --cgroup PATH [OPTION...]
+shimobserve --why [--json] [OPTION...] (--pid PID | --cgroup PATH | -- COMMAND ...)
 shimobserve --top [--cpu CPUS] [OPTION...]
 shimobserve --measure-overhead [--runs N] [--json] [OPTION...] -- COMMAND ...
 shimobserve --doctor [--json])",
       .description = R"(
 Records where a CPU's time and counts go, and on whose account: one row for each stretch of user
 code, syscall, interrupt or idleness. It runs until Ctrl-C, --duration, or the end of COMMAND or PID.
-Without -o it writes CSV to standard output if that is redirected, and otherwise to shim.csv.)",
+Without -o it writes CSV to standard output if that is redirected, and otherwise to shim.csv.
+With --why it prints what held up the process, cgroup or command instead.)",
       .flags =
           {
               {"cpu", "CPUS", "the CPUs to observe: 3, 2-5,7 or all"},
@@ -55,6 +57,9 @@ Without -o it writes CSV to standard output if that is redirected, and otherwise
               {"max-files", "N", "with --trigger: the most files to write (default 20)"},
               {"keep", "first|worst",
                "with --trigger: keep the first files (default), or those of the longest stalls"},
+              {"why", "",
+               "record every CPU, by default for 10s or until COMMAND ends, then print what "
+               "shimreport why would; -o keeps the recording"},
               {"top", "", "show each second by CPU, task and syscall; write a file only with -o"},
               {"tid", "LIST", "with --top: show only these threads", true},
               {"comm", "NAME", "with --top: show only tasks of this name", true},
@@ -62,12 +67,13 @@ Without -o it writes CSV to standard output if that is redirected, and otherwise
               {"measure-overhead", "", "time COMMAND with and without observation"},
               {"runs", "N", "how often --measure-overhead runs it each way (default 10)"},
               {"doctor", "", "say what works on this machine, and the fix for what does not"},
-              {"json", "", "with --doctor or --measure-overhead: print JSON"},
+              {"json", "", "with --why, --doctor or --measure-overhead: print JSON"},
           },
       .examples = R"(
 shimobserve --cpu 3 --events cycles,instructions
 shimobserve --cpu 3 --events cycles,instructions --mode sample --source devmem
 shimobserve --cpu 1 --signals sched,syscall,irq,fault -o run.csv -- sort /etc/passwd
+shimobserve --why --pid $(pidof redis-server)
 shimobserve --pid $(pidof redis-server) --duration 10s -o redis.shim
 shimobserve --cpu 2-5 --trigger 'tag>2ms' --trigger 'syscall:fsync>5ms' -o stall.shim)",
   };

@@ -12,8 +12,7 @@
 #include "counters/stat/process_counters.hpp"
 #include "formats/output_file.hpp"
 #include "system/host/command.hpp"
-#include "system/host/process_watch.hpp"
-#include "system/host/stop_signals.hpp"
+#include "system/host/process.hpp"
 #include "system/pmu/count.hpp"
 #include "tools/shimstat/options.hpp"
 
