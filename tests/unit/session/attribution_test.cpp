@@ -2,8 +2,8 @@
 #include <rapidcheck/gtest.h>
 
 #include "record/publisher/words.hpp"
+#include "record/session/collector.hpp"
 #include "record/session/sample_collector.hpp"
-#include "record/session/trace_collector.hpp"
 #include "system/host/affinity.hpp"
 #include "unit/session/random_machine.hpp"
 

@@ -186,7 +186,8 @@ class BpfPublisher final : public Publisher {
   // libbpf reports a lack of them as anything at all, and a counter would just not open.
   [[nodiscard]] std::size_t descriptors_for(const PublisherRequest& request,
                                             std::uint32_t signals) const {
-    constexpr std::size_t kSpare = 12;  // for libbpf's probes, and then for outputs and /proc
+    // For the task hooks' links and libbpf's probes, and then for outputs and /proc.
+    constexpr std::size_t kSpare = 24;
     std::size_t count = kSpare + object_->skeleton->map_cnt + request.counters.size();
     bpf_program* program = nullptr;
     bpf_object__for_each_program(program, object_->obj) {

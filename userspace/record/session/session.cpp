@@ -10,9 +10,9 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "record/session/hook_cost.hpp"
+#include "record/session/collector.hpp"
 #include "record/session/sample_collector.hpp"
-#include "record/session/trace_collector.hpp"
+#include "record/session/setup.hpp"
 #include "record/tags/spin_hook.hpp"
 #include "record/tasks/task_tracker.hpp"
 #include "system/host/host_info.hpp"
@@ -143,8 +143,6 @@ void Session::report_loss(const std::string& message) {
   has_loss_ = true;
   warn(message);
 }
-
-std::vector<TargetThread> Session::target_threads() const { return tasks_->target_threads(); }
 
 std::vector<TargetExit> Session::take_target_exits() { return tasks_->take_target_exits(); }
 

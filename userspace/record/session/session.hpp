@@ -8,9 +8,8 @@
 #include <vector>
 
 #include "record/attribution/timeline.hpp"
-#include "record/session/counter_columns.hpp"
 #include "record/session/options.hpp"
-#include "record/session/placement.hpp"
+#include "record/session/setup.hpp"
 #include "record/session/stage.hpp"
 #include "record/session/watchdog.hpp"
 
@@ -29,7 +28,6 @@ class Session final : public StageHost {
 
   [[nodiscard]] const RecordingInfo& info() const override { return info_; }
   NameTable& names() override { return names_; }
-  [[nodiscard]] std::vector<TargetThread> target_threads() const override;
   std::vector<TargetExit> take_target_exits() override;
   [[nodiscard]] bool observes_every_cpu() const override { return observes_every_cpu_; }
   void warn(const std::string& message) override;

@@ -31,9 +31,7 @@ class StageHost : public LiveView {
   [[nodiscard]] virtual const RecordingInfo& info() const = 0;
   // The table that RowSink::begin() will be given.
   virtual NameTable& names() = 0;
-  // The target's live threads as of the last drain, from Stage::start() on. Reads no file.
-  [[nodiscard]] virtual std::vector<TargetThread> target_threads() const = 0;
-  // Those that have exited since the last call.
+  // The target's threads that have exited since the last call.
   virtual std::vector<TargetExit> take_target_exits() = 0;
   // Whether every CPU that has been online so far is observed.
   [[nodiscard]] virtual bool observes_every_cpu() const = 0;

@@ -38,8 +38,6 @@ class TaskTracker final : public TaskIds {
   // After the last row. Waits at most 20 ms for /proc.
   void finish(std::int64_t end_ns);
 
-  // The target's live threads as of the last drain. This reads nothing.
-  [[nodiscard]] std::vector<TargetThread> target_threads() const { return table_.target_threads(); }
   std::vector<TargetExit> take_target_exits() { return std::exchange(target_exits_, {}); }
   // What the table lacks, as warnings.
   [[nodiscard]] std::vector<std::string> losses() const;

@@ -46,7 +46,7 @@ Pace Lifetime::pace() {
 int Lifetime::finish() {
   if (!command_) return 0;
   if (watchdog_.signal() != 0) {
-    // Ctrl-C at a terminal has reached it already, and a second one may cut short its clean-up.
+    // Ctrl-C at a terminal has reached it already, and a second one may interrupt its clean-up.
     const timespec pause = to_timespec(10 * kMillisecond);
     for (int pauses = 0; pauses < 200 && !command_->poll(); ++pauses) {
       if (pauses == 20) command_->signal(watchdog_.signal());

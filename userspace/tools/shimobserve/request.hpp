@@ -1,17 +1,23 @@
 #pragma once
 
 #include <sys/types.h>
-
 #include <optional>
 #include <string>
 #include <vector>
-
 #include "analysis/filter.hpp"
 #include "base/cli/command_line.hpp"
+#include "record/flight/flight_recorder.hpp"
 #include "record/session/options.hpp"
-#include "tools/shimobserve/application_flags.hpp"
 
 namespace shim {
+
+enum class TagRoute : std::uint8_t { automatic, poll, stamp, off };
+
+struct ApplicationRequest {
+  TagRoute tags = TagRoute::automatic;
+  std::vector<std::string> counters;
+  std::optional<FlightOptions> flight;
+};
 
 // What the command line asks to have recorded.
 struct RecordRequest {

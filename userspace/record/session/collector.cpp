@@ -1,4 +1,4 @@
-#include "record/session/trace_collector.hpp"
+#include "record/session/collector.hpp"
 
 namespace shim {
 
