@@ -17,9 +17,9 @@ REFUSALS = {
     errno.ENOTTY: "unknown_request",
     errno.EFAULT: "null_request null_cpus kernel_events grow_mapping",
     errno.EPROTO: "other_version",
-    errno.EINVAL: "flush_unarmed flush_absent_cpu unknown_flags unknown_signals no_cpus too_many_cpus "
-                  "absent_cpu repeated_cpu too_many_counters empty_ring ragged_ring tick_too_short "
-                  "tick_too_long map_past_rings map_far_away map_anothers_ring",
+    errno.EINVAL: "flush_unarmed flush_absent_cpu unknown_flags unknown_signals no_cpus "
+                  "too_many_cpus absent_cpu repeated_cpu too_many_counters empty_ring ragged_ring "
+                  "tick_too_short tick_too_long map_past_rings map_far_away map_anothers_ring",
     errno.E2BIG: "overflowing_rings",
     errno.ENOMEM: "ring_beyond_memory",
     errno.EBUSY: "armed_twice",

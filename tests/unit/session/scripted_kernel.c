@@ -9,7 +9,7 @@
 
 #define SHIM_ON_X86 1
 #define shim_write_barrier() __asm__ __volatile__("" ::: "memory")
-#include <shim_hooks.h>
+#include <shim_wakeups.h>
 
 static struct scripted_machine* machine;
 static const struct shim_header* header;
@@ -66,6 +66,20 @@ SHIM_INLINE __u64 shim_read_counter(struct shim_writer* writer __attribute__((un
   return machine->counts[this_cpu][index];
 }
 
+SHIM_INLINE struct shim_note* shim_note_slot(__u32 index) {
+  static struct shim_note notes[SHIM_NOTE_SLOTS];
+  return &notes[index];
+}
+SHIM_INLINE __u64 shim_salt(void) { return 1; }
+SHIM_INLINE int shim_in_hardirq(struct shim_here here __attribute__((unused))) { return 0; }
+SHIM_INLINE __u32 shim_task_state(struct task_struct* task) { return task->state; }
+SHIM_INLINE int shim_task_in_iowait(struct task_struct* task) { return task->in_iowait; }
+SHIM_INLINE int shim_task_is_frozen(struct task_struct* task __attribute__((unused))) { return 0; }
+SHIM_INLINE void shim_task_registers(struct task_struct* task __attribute__((unused)),
+                                     struct shim_registers* registers) {
+  *registers = (struct shim_registers){0};
+}
+
 static struct shim_here on_cpu(int cpu) {
   struct shim_cpu* cpus = (struct shim_cpu*)((char*)header + header->cpus_offset);
   this_cpu = cpu;
@@ -106,6 +120,8 @@ void scripted_event(int cpu, enum shim_kind kind, int arg) {
       shim_flush(here);
       break;
     default:
+      if (kind == SHIM_SOFTIRQ_ENTER) shim_on_softirq_start(here, arg);
+      if (kind == SHIM_IRQ_ENTER && !(arg & SHIM_VECTOR)) shim_on_device_irq(here);
       shim_on_interrupt(here, kind, arg);
   }
 }
@@ -121,6 +137,10 @@ void scripted_switch(int cpu, struct task_struct* next, enum shim_leave leave) {
   shim_on_switch(on_cpu(cpu), machine->current[cpu], next, leave);
   machine->current[cpu] = next;
 }
+
+void scripted_wakeup(int cpu, struct task_struct* task) { shim_on_wakeup(on_cpu(cpu), task, 0); }
+
+void scripted_send_packet(int cpu) { shim_on_softirq_raise(on_cpu(cpu), SHIM_NET_RX_SOFTIRQ); }
 
 void scripted_wake(int cpu, struct task_struct* task) {
   on_cpu(cpu);

@@ -13,6 +13,8 @@ struct task_struct {
   __u32 tid;        /* 0 for idle */
   __s32 in_syscall; /* as saved registers say; -1 for none */
   char comm[16];
+  __u32 state; /* the kernel's __state */
+  int in_iowait;
 };
 
 /* What the hooks find when they look. */
@@ -32,6 +34,9 @@ void scripted_newer_annotation(int cpu, unsigned bytes);
 void scripted_newer_transition(int cpu);
 void scripted_switch(int cpu, struct task_struct* next, enum shim_leave leave);
 void scripted_wake(int cpu, struct task_struct* task);
+/* The wakeup signal's own hooks. */
+void scripted_wakeup(int cpu, struct task_struct* task);
+void scripted_send_packet(int cpu);
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# shellcheck disable=SC2016  # each $$ is an inner shell's
+# shellcheck disable=SC2016,SC2129  # each $$ is an inner shell's, and each step adds a fact
 # A task under its parent cgroup's quota beside one that has none, a freeze, reclaim and compaction.
 
 mkdir groups
