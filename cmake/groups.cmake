@@ -16,3 +16,4 @@ endfunction()
 
 shim_group(products "^userspace")
 shim_group(guest_programs "^(userspace|tests/(workloads|vm))")
+shim_group(check_programs "^(userspace|tests/(workloads|unit))")

@@ -90,7 +90,7 @@ def test_a_damaged_shim_file_gives_its_good_chunks(varied, tmp_path):
     path.write_bytes(data[:-10])
     with pytest.warns(UserWarning) as warned:
         assert len(load(path)) == 40_000 - 32_768
-    for words in ("checksum is wrong", "cut inside a chunk", "1 gap", "did not end in order"):
+    for words in ("checksum is wrong", "truncated inside a chunk", "1 gap", "did not end in order"):
         assert any(words in str(warning.message) for warning in warned)
     assert by_scripts(path)[0] == by_shimreport(path)[0]
 
