@@ -62,6 +62,8 @@ def expectations(summary, wakeups):
             threads.update({f"{task['tid']} {s}": task[f"{s}_ns"] or 0 for s in TASK_STATES})
     for cpu in summary["cpus"]:
         counters.update({f"CPU {cpu['cpu']} {name}": n for name, n in cpu["counters"].items()})
+    by_birth = sorted(summary["tasks"], key=lambda task: task["task_id"] or 0)
+    last_names = {(task["pid"], task["tid"]): task["comm"] for task in by_birth if task["pid"]}
     states = ", ".join(f"'{state}'" for state in TASK_STATES)
     names = ", ".join(f"'{name}'" for name in counters)
     return [
@@ -90,7 +92,7 @@ def expectations(summary, wakeups):
         ("wake-up flows", "select 'all' key, count(*) total from flow", {"all": wakeups}),
         ("thread names",
          "select name || ' ' || tid key, 1 total from thread where name is not null and tid > 0",
-         {f"{task['comm']} {task['tid']}": 1 for task in summary["tasks"] if task["pid"]}),
+         {f"{comm} {tid}": 1 for (_, tid), comm in last_names.items()}),
     ]
 
 

@@ -149,17 +149,19 @@ class PerfettoWriter final : public RowSink {
     }
   }
 
-  void add_thread(Thread& thread, const Row& row) {
+  // Perfetto knows a thread by its ids, so the tasks that had the same ones share a track.
+  void add_thread(Thread& thread, TaskId task, const Row& row) {
     Process& process = processes_[row.pid];
     if (process.track == kNoTrack) process.track = events_.describe_process(kNoTrack, row.pid, {});
-    thread.states = events_.describe_thread(kNoTrack, row.pid, row.tid, {});
+    const auto [latest, is_first] = latest_by_ids_.try_emplace({row.pid, row.tid}, task);
+    thread.states = is_first ? events_.describe_thread(kNoTrack, row.pid, row.tid, {})
+                             : threads_[std::exchange(latest->second, task)].states;
   }
 
   // Called at the end: Perfetto keeps the first name that it is given, and a new task starts out
   // with its parent's name.
   void name_tasks() {
-    for (TaskId id = 0; id < threads_.size(); ++id) {
-      if (threads_[id].states == kNoTrack) continue;
+    for (const auto& [ids, id] : latest_by_ids_) {
       const Task& task = tasks_[id];
       events_.describe_thread(threads_[id].states, task.pid, task.tid, (*names_)[task.comm]);
       NameId& comm = processes_[task.pid].comm;
@@ -173,7 +175,7 @@ class PerfettoWriter final : public RowSink {
   void write_thread_slice(const Row& row, TaskId task) {
     const std::uint64_t flow = write_wakeup(row);
     Thread& thread = grown_to(threads_, task);
-    if (thread.states == kNoTrack) add_thread(thread, row);
+    if (thread.states == kNoTrack) add_thread(thread, task, row);
     TrackEvents::Slice slice = slice_of(row);
     // Two CPUs' clocks may differ by a little, and slices that overlap would nest.
     slice.start_ns = std::max(slice.start_ns, thread.end_ns);
@@ -217,6 +219,7 @@ class PerfettoWriter final : public RowSink {
   Episodes episodes_;
   PerCpu<Cpu> cpus_;
   std::vector<Thread> threads_;
+  std::map<std::pair<std::int32_t, std::int32_t>, TaskId> latest_by_ids_;  // by pid and tid
   std::map<std::int32_t, Process> processes_;
 };
 
