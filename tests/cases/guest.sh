@@ -24,7 +24,11 @@ start_in() {
 # load REQUEST GAP_US
 load() {
   until case_client $port 0 "$1" >/dev/null 2>&1; do sleep 0.1; done
-  for _ in 1 2; do case_client $port "$2" "$1" & done
+  clients=
+  for _ in 1 2; do
+    case_client $port "$2" "$1" &
+    clients="$clients $!"
+  done
 }
 
 cpu_stat() { awk -v key="$1" '$1 == key { print $2 }' $service/cpu.stat; }
@@ -89,5 +93,6 @@ for run in $(seq "$runs"); do
   sleep 0.2
   kill -TERM $recorder
   wait $recorder || { cat /tmp/messages >&2; exit 1; }
+  for client in $clients; do kill -0 "$client"; done
   mv "/tmp/$run".* /share
 done

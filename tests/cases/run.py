@@ -26,7 +26,6 @@ from cases.truth import Finding, Truth, faults  # noqa: E402
 from support.paths import BIN, SCRIPTS, SOURCE  # noqa: E402
 
 CASES = [*casebook.HERE, *casebook.IN_A_GUEST]
-GUEST_TARGETS = "tool_shimobserve,case_programs"
 
 
 @dataclass
@@ -65,6 +64,7 @@ def record(site: Site, setup: casebook.Setup, recording: Path, flags: list[str])
     report, _ = recorder.communicate(timeout=120)
     if recorder.returncode != 0:
         raise Failure(messages.read_text())
+    site.check_running()
     return Run(recording, truth, report)
 
 
@@ -72,8 +72,9 @@ def record_here(name: str, options: argparse.Namespace, folder: Path) -> Iterato
     with Site() as site:
         setup = casebook.HERE[name](site)
         if options.compiler:
-            site.start("sh", "-c", 'while c++ -std=c++20 -O2 -I"$0" -S -o /dev/null "$0/$1"; '
-                       "do :; done", SOURCE / "userspace", "record/flight/flight_recorder.cpp")
+            site.keep_running(
+                "sh", "-c", 'while c++ -std=c++20 -O2 -I"$0" -S -o /dev/null "$0/$1"; do :; done',
+                SOURCE / "userspace", "record/flight/flight_recorder.cpp")
         time.sleep(0.3)
         for number in range(1, options.runs + 1):
             yield record(site, setup, folder / f"{name}-{number}.shim", recorder_options(options))
@@ -83,7 +84,7 @@ def record_in_a_guest(name: str, options: argparse.Namespace, folder: Path) -> I
     with Site() as site:
         shutil.copy(HERE / "guest.sh", site.folder)
         done = subprocess.run(
-            [SCRIPTS / "vm-run", "--build", GUEST_TARGETS, "--program", "redis-server", "--share",
+            [SCRIPTS / "vm-run", "--build", "none", "--program", "redis-server", "--share",
              site.folder, "--timeout", str(120 + 30 * options.runs), "--", "sh", "/share/guest.sh",
              name, str(options.runs), str(int(options.compiler)), *recorder_options(options)],
             capture_output=True, text=True, check=False)

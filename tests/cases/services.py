@@ -31,6 +31,7 @@ class Site(ExitStack):
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
         self.folder.chmod(0o1777)
         self.log = self.folder / "log"
+        self._lasting: list[subprocess.Popen[str]] = []
 
     def start(self, *command: object, ending: int = signal.SIGKILL,
               **options: Any) -> subprocess.Popen[str]:
@@ -48,6 +49,16 @@ class Site(ExitStack):
         self.callback(end)
         return process
 
+    def keep_running(self, *command: object, **options: Any) -> int:
+        """Starts a server or a client, which must last as long as the case. Returns its pid."""
+        self._lasting.append(self.start(*command, **options))
+        return self._lasting[-1].pid
+
+    def check_running(self) -> None:
+        for process in self._lasting:
+            if process.poll() is not None:
+                raise Failure(f"{process.args} ended early: {self.log.read_text()[-500:]}")
+
     def run(self, *command: object, **options: Any) -> str:
         done = subprocess.run([str(word) for word in command], cwd=self.folder, text=True,
                               capture_output=True, timeout=120, check=False, **options)
@@ -58,6 +69,7 @@ class Site(ExitStack):
     def wait_until(self, is_ready: Callable[[], object], what: str) -> None:
         deadline = time.monotonic() + 60
         while not is_ready():
+            self.check_running()
             if time.monotonic() > deadline:
                 raise Failure(f"gave up waiting for {what}: {self.log.read_text()[-500:]}")
             time.sleep(0.02)
@@ -68,7 +80,7 @@ class Server:
 
     def __init__(self, site: Site, port: int, *command: object) -> None:
         self.site, self.port = site, port
-        self.pid = site.start(*command).pid
+        self.pid = site.keep_running(*command)
         site.wait_until(self._is_listening, f"{command[0]} to listen")
         self._planter: socket.socket | None = None
 
@@ -78,7 +90,7 @@ class Server:
 
     def load(self, request: str, clients: int = 2, gap_us: int = 2000) -> list[int]:
         """Starts paced clients, and returns their pids."""
-        return [self.site.start(TEST_BIN / "case_client", self.port, gap_us, request).pid
+        return [self.site.keep_running(TEST_BIN / "case_client", self.port, gap_us, request)
                 for _ in range(clients)]
 
     def ask(self, request: str) -> str:
@@ -166,10 +178,10 @@ class Postgres:
         self.site = site
         owner = {"user": "postgres", "group": "postgres"}
         site.run(POSTGRES_BIN / "initdb", "--no-sync", "--auth=trust", "data", **owner)
-        self.pid = site.start(
+        self.pid = site.keep_running(
             POSTGRES_BIN / "postgres", "-D", "data", "-k", site.folder, "--listen_addresses=",
             "--synchronous_commit=off", "--track_wal_io_timing=on", ending=signal.SIGQUIT,
-            **owner).pid
+            **owner)
         self._login = ["-h", str(site.folder), "-U", "postgres"]
         site.wait_until(lambda: subprocess.run(
             [POSTGRES_BIN / "pg_isready", "-q", *self._login], check=False).returncode == 0,
@@ -193,8 +205,8 @@ class Postgres:
 
     def load(self, statement: str) -> None:
         (self.site.folder / "load.sql").write_text(f"{statement};\n")
-        self.site.start(POSTGRES_BIN / "pgbench", *self._login, "--no-vacuum", "--client=4",
-                        "--rate=400", "--latency-limit=20", "--time=86400", "--file=load.sql",
-                        "postgres")
+        self.site.keep_running(
+            POSTGRES_BIN / "pgbench", *self._login, "--no-vacuum", "--client=4", "--rate=400",
+            "--latency-limit=20", "--time=86400", "--file=load.sql", "postgres")
         clients = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'pgbench';"
         self.site.wait_until(lambda: self.ask(clients) == "4", "pgbench")
