@@ -44,7 +44,8 @@ start_quota() {
 reset_quota() { :; }
 plant_quota() {
   periods=$(cpu_stat nr_throttled) usec=$(cpu_stat throttled_usec)
-  echo 4000 100000 >$service/cpu.max
+  # cpu.stat counts periods. A smaller quota is overrun by so much that one stall spans several.
+  echo 15000 100000 >$service/cpu.max
   sleep 1.2
   echo max >$service/cpu.max
   echo "pid=$server"
