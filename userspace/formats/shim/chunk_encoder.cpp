@@ -61,7 +61,7 @@ class VarintStream {
     if (!room_) throw std::bad_alloc();
   }
 
-  void put(std::uint64_t value) { next_ = put_varint(next_, value); }
+  [[gnu::always_inline]] void put(std::uint64_t value) { next_ = put_varint(next_, value); }
   std::string_view take() { return {room_.get(), std::exchange(next_, room_.get())}; }
 
  private:
@@ -74,23 +74,38 @@ class ChunkNames {
  public:
   explicit ChunkNames(const NameTable& names) : names_(names) {}
 
-  std::size_t number_of(NameId id) { return number_of(names_[id]); }
-  // The text must stay where it is until take().
-  std::size_t number_of(std::string_view text) {
-    const auto [entry, added] = numbers_.try_emplace(text, numbers_.size());
-    if (added) append_counted(section_, text);
+  std::size_t number_of(NameId id) {
+    const auto [entry, added] = name_numbers_.try_emplace(id, count_);
+    if (added) add(names_[id]);
     return entry->second;
+  }
+  // Words are few and constant, so their addresses tell them apart.
+  std::size_t number_of(std::string_view word) {
+    for (const auto& [known, number] : word_numbers_) {
+      if (known.data() == word.data() && known.size() == word.size()) return number;
+    }
+    word_numbers_.emplace_back(word, count_);
+    return add(word);
   }
 
   [[nodiscard]] bool full() const noexcept { return section_.size() > kNameBudgetBytes; }
   std::string take() {
-    numbers_.clear();
+    name_numbers_.clear();
+    word_numbers_.clear();
+    count_ = 0;
     return std::exchange(section_, {});
   }
 
  private:
+  std::size_t add(std::string_view text) {
+    append_counted(section_, text);
+    return count_++;
+  }
+
   const NameTable& names_;
-  std::unordered_map<std::string_view, std::size_t> numbers_;
+  std::unordered_map<NameId, std::size_t> name_numbers_;
+  std::vector<std::pair<std::string_view, std::size_t>> word_numbers_;
+  std::size_t count_ = 0;
   std::string section_;
 };
 
@@ -159,14 +174,14 @@ class TableEncoder {
     append_counted(section, positions);
     for_each_field<Record>([&]<typename F>(F) {
       if constexpr (F::kSpec.coding == Coding::shape) {
-        append_column(section, F::kSpec, shape_codes_[F::kIndex], {});
+        append_column(section, F::kSpec, shape_codes_[F::kIndex].take(), {});
       } else if constexpr (F::kSpec.coding == Coding::text) {
-        append_column(section, F::kSpec, shape_codes_[F::kIndex], texts_[kStreamOf<F>]);
+        append_column(section, F::kSpec, shape_codes_[F::kIndex].take(), texts_[kStreamOf<F>]);
       } else if constexpr (has_stream(F::kSpec.coding)) {
-        append_column(section, F::kSpec, shape_codes_[F::kIndex], streams_[kStreamOf<F>].take());
+        append_column(section, F::kSpec, shape_codes_[F::kIndex].take(),
+                      streams_[kStreamOf<F>].take());
       }
     });
-    for (std::string& codes : shape_codes_) codes.clear();
     for (std::string& text : texts_) text.clear();
     keys_.clear();
     previous_ = {};
@@ -253,10 +268,9 @@ class TableEncoder {
     slots_[slot] = keys_.size();
     for_each_field<Record>([&]<typename F>(F) {
       if constexpr (F::kSpec.coding == Coding::shape) {
-        append_varint(shape_codes_[F::kIndex], shape_code<F>(F::of(record)));
+        shape_codes_[F::kIndex].put(shape_code<F>(F::of(record)));
       } else if constexpr (has_stream(F::kSpec.coding)) {
-        append_varint(shape_codes_[F::kIndex],
-                      (marks >> kMarkBits * kStreamOf<F>) % (1 << kMarkBits));
+        shape_codes_[F::kIndex].put((marks >> kMarkBits * kStreamOf<F>) % (1 << kMarkBits));
       }
     });
     return keys_.size() - 1;
@@ -286,7 +300,7 @@ class TableEncoder {
   std::vector<Key> keys_;
   // Open addressing; a slot holds a shape's number plus one.
   std::vector<std::uint16_t> slots_ = std::vector<std::uint16_t>(std::size_t{1} << kShapeSlotBits);
-  std::array<std::string, kFieldCount<Record>> shape_codes_;
+  std::array<VarintStream, kFieldCount<Record>> shape_codes_;
 };
 
 template <typename Entry>
