@@ -19,11 +19,17 @@ enum { kMillisecond = 1000000, kBriefProcesses = 20, kFloodThreads = 25000 };
 static long observed_cpu;
 static long other_cpu;
 
+// The scheduler may charge a task for a stall of the machine just before its turn, so the time also
+// has to pass in short steps of the wall clock.
 static void compute(long duration_ns) {
   const long until_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + duration_ns;
-  while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns) {
-    for (volatile int i = 0; i < 100000; ++i) {
+  long seen_ns = 0;
+  while (seen_ns < duration_ns || clock_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns) {
+    const long began_ns = now_ns();
+    for (volatile int i = 0; i < 20000; ++i) {
     }
+    const long step_ns = now_ns() - began_ns;
+    if (step_ns < kMillisecond) seen_ns += step_ns;
   }
 }
 

@@ -173,9 +173,8 @@ std::vector<CgroupName> cgroups_below(const std::string& path) {
 }
 
 std::vector<CgroupName> all_cgroups() {
-  constexpr std::uint64_t kRootId = 1;
   const auto root = hierarchy_folder();
-  if (!root || (in_first_cgroup_namespace() && inode_of(*root) != kRootId)) return {};
+  if (!root || (in_first_cgroup_namespace() && inode_of(*root) != kRootCgroupId)) return {};
   return cgroups_below("/");
 }
 

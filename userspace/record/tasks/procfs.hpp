@@ -11,6 +11,7 @@
 namespace shim {
 
 inline constexpr std::size_t kMaxCgroups = 16'384;
+inline constexpr std::uint64_t kRootCgroupId = 1;
 
 struct ProcessFacts {
   std::int32_t pid = kNoId;

@@ -27,6 +27,8 @@ TaskTracker::TaskTracker(Setup setup)
                 exit.time_ns += setup_.clock_offset_ns;
                 target_exits_.push_back(exit);
               }}) {
+  // Known even where no hierarchy is mounted.
+  if (!translates_paths_) table_.name_cgroup({kRootCgroupId, "/"});
   list_target();
   reader_.survey();
 }
