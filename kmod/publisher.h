@@ -177,7 +177,8 @@ static noinline void submit_slowly(struct shim_here here,
 		shim_write_nmis(here);
 	for (i = 0; i < publisher->counter_count; i++)
 		counts[i] = shim_read_counter(here.writer, i);
-	shim_commit(here.writer, here.cpu, &record, counts, detail);
+	shim_commit(here.writer, here.cpu, &record, counts,
+		    publisher->counter_count, detail);
 }
 
 SHIM_INLINE void shim_submit(struct shim_here here, u16 kind, u16 flags,
@@ -193,7 +194,8 @@ SHIM_INLINE void shim_submit(struct shim_here here, u16 kind, u16 flags,
 	if (READ_ONCE(publisher_of(here.writer)->takes_slow_path))
 		submit_slowly(here, record, detail);
 	else
-		shim_commit(here.writer, here.cpu, &record, no_counts, detail);
+		shim_commit(here.writer, here.cpu, &record, no_counts, 0,
+			    detail);
 }
 
 SHIM_INLINE void shim_submit_annotation(struct shim_here here, u16 kind,

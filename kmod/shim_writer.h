@@ -64,37 +64,38 @@ SHIM_INLINE char *shim_block(const struct shim_writer *writer);
 /* This CPU's running total of a counter, or SHIM_NO_COUNT. */
 SHIM_INLINE __u64 shim_read_counter(struct shim_writer *writer, __u32 index);
 
-SHIM_INLINE __u32 shim_counted_bytes(const struct shim_writer *writer)
+SHIM_INLINE __u32 shim_counted_bytes(__u32 counters)
 {
-	return sizeof(struct shim_record) +
-	       shim_counter_count(writer) * SHIM_WORD_BYTES;
+	return sizeof(struct shim_record) + counters * SHIM_WORD_BYTES;
 }
 
 /* Every transition asks for this much, so that the BPF verifier sees one bound. */
-SHIM_INLINE __u32 shim_transition_room(const struct shim_writer *writer)
+SHIM_INLINE __u32 shim_transition_room(__u32 counters)
 {
-	return shim_counted_bytes(writer) + sizeof(struct shim_detail);
+	return shim_counted_bytes(counters) + sizeof(struct shim_detail);
 }
 
 /*
- * Starts a transition or restatement of `bytes` at the head. Gives the place for
- * its counts; null only for the BPF verifier's sake.
+ * Starts a transition or restatement at the head. Gives the place for its
+ * counts; null only for the BPF verifier's sake.
  */
 SHIM_INLINE __u64 *shim_put(struct shim_writer *writer,
-			    const struct shim_record *record, __u32 bytes)
+			    const struct shim_record *record, __u32 counters,
+			    __u32 payload_bytes)
 {
-	__u64 offset = writer->head % SHIM_BLOCK_BYTES;
+	__u32 bytes = shim_counted_bytes(counters) + payload_bytes;
 	char *block = shim_block(writer);
+	__u64 offset = writer->head % SHIM_BLOCK_BYTES;
 	struct shim_record *place;
 
 	if (SHIM_MUST_PROVE &&
 	    (!block ||
-	     offset > SHIM_BLOCK_BYTES - shim_transition_room(writer)))
+	     offset > SHIM_BLOCK_BYTES - shim_transition_room(counters)))
 		return NULL;
+	writer->head += bytes;
 	place = (struct shim_record *)(block + offset);
 	*place = *record;
 	place->words = bytes / SHIM_WORD_BYTES;
-	writer->head += bytes;
 	return (__u64 *)(place + 1);
 }
 
@@ -120,8 +121,8 @@ SHIM_SELDOM void shim_open_block(struct shim_writer *writer, __u64 time_ns,
 	 * contents change. Pairs with the fence in RingReader::copy_intact().
 	 */
 	shim_write_barrier();
-	words = shim_put(writer, &keyframe,
-			 shim_counted_bytes(writer) + sizeof(*detail));
+	words = shim_put(writer, &keyframe, shim_counter_count(writer),
+			 sizeof(*detail));
 	if (SHIM_MUST_PROVE && !words)
 		return;
 	for (i = 0; i < shim_counter_count(writer); i++)
@@ -149,13 +150,12 @@ SHIM_INLINE void shim_make_room(struct shim_writer *writer,
 
 SHIM_INLINE void shim_put_counted(struct shim_writer *writer,
 				  const struct shim_record *record,
-				  const __u64 *counts,
+				  const __u64 *counts, __u32 counters,
 				  const struct shim_detail *detail)
 {
-	__u32 i, counters = shim_counter_count(writer);
-	__u64 *words = shim_put(writer, record,
-				shim_counted_bytes(writer) +
-					(detail ? sizeof(*detail) : 0));
+	__u64 *words = shim_put(writer, record, counters,
+				detail ? sizeof(*detail) : 0);
+	__u32 i;
 
 	if (SHIM_MUST_PROVE && !words)
 		return;
@@ -196,18 +196,21 @@ SHIM_INLINE void shim_publish_words(struct shim_writer *writer,
 	SHIM_STORE(cpu->sequence, writer->sequence);
 }
 
-/* Writes a transition or restatement. `detail` is null if it has no payload. */
+/*
+ * Writes a transition or restatement. `detail` is null if it has no payload.
+ * `counters` is shim_counter_count(), which the caller may know as a constant.
+ */
 SHIM_INLINE void shim_commit(struct shim_writer *writer, struct shim_cpu *cpu,
 			     struct shim_record *record, const __u64 *counts,
-			     const struct shim_detail *detail)
+			     __u32 counters, const struct shim_detail *detail)
 {
 	__u32 signal = shim_signal_of(record->kind);
-	int counted = (writer->counted & signal) != 0;
+	int counted = counters && (writer->counted & signal);
 
 	if (writer->ringed & signal) {
-		shim_make_room(writer, record, shim_transition_room(writer),
+		shim_make_room(writer, record, shim_transition_room(counters),
 			       counts, 1);
-		shim_put_counted(writer, record, counts, detail);
+		shim_put_counted(writer, record, counts, counters, detail);
 	}
 	if (detail)
 		writer->context = detail->context;

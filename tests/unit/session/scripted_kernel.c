@@ -52,7 +52,8 @@ SHIM_INLINE void shim_submit(struct shim_here here, __u16 kind, __u16 flags, __s
                              const struct shim_detail* detail) {
   struct shim_record record = {
       .kind = kind, .flags = flags, .arg = arg, .time_ns = machine->now_ns};
-  shim_commit(here.writer, here.cpu, &record, machine->counts[this_cpu], detail);
+  shim_commit(here.writer, here.cpu, &record, machine->counts[this_cpu],
+              shim_counter_count(here.writer), detail);
 }
 
 SHIM_INLINE void shim_submit_annotation(struct shim_here here, __u16 kind, __s32 arg,

@@ -20,7 +20,7 @@ struct SampledSpan {
 };
 
 // Sample mode: one CPU's samples become rows. A row has the state that was seen at its start.
-// Task switches come from the ring, and cut rows exactly where they happened, so that time and
+// Task switches come from the ring, and end rows exactly where they happened, so that time and
 // counts stay with the right task even while the observer is away.
 class SampleAttribution {
  public:

@@ -79,7 +79,7 @@ static long commit_one(__u32 step, void *unused)
 	words = record.words;
 	if (shim_role_of(record.kind) != SHIM_ANNOTATION)
 		shim_commit(here.writer, here.cpu, &record,
-			    slot->stamped.counts, NULL);
+			    slot->stamped.counts, settings.counter_count, NULL);
 	else
 		shim_commit_annotation(here.writer, here.cpu, &record,
 				       slot->stamped.counts,
@@ -152,7 +152,7 @@ SHIM_INLINE void submit(struct shim_here here, __u16 kind, __u16 flags,
 	taken = take_cpu(publisher);
 	if (taken && (detail || !waiting_in(publisher)))
 		shim_commit(here.writer, here.cpu, &stamped.record,
-			    stamped.counts, detail);
+			    stamped.counts, settings.counter_count, detail);
 	else if (!detail)
 		defer(publisher, &stamped.record, stamped.counts,
 		      settings.counter_count, 1);
