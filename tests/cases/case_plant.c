@@ -1,13 +1,14 @@
 // case_plant KIND ARGUMENT...: disturbs a service from outside it. It prints each disturbance as
-// stall_ns=N.
+// stall_ns=N. With a TIMES of 0 it makes one for each byte on its standard input.
 //   hog CPU TIMES MS       computes at real-time priority
-//   timers CPU TIMES MS    makes timers expire faster than the CPU can take their interrupts
+//   timers CPU TIMES MS    sets thousands of timers that all expire MS later
 //   flock FILE TIMES MS    computes with the file locked
 //   stop PID TIMES MS      sends SIGSTOP, and then SIGCONT
 //   cache MB               holds memory that can be reclaimed, but slowly; prints ready=1
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -15,7 +16,7 @@
 
 #include "workload.h"
 
-enum { kPauseNs = 120000000, kTimerSpacingNs = 1500 };
+enum { kPauseNs = 120000000, kTimers = 16000, kWatchers = 12 };
 
 static long hog(const char* cpu, long length_ns) {
   run_real_time(1);
@@ -25,29 +26,44 @@ static long hog(const char* cpu, long length_ns) {
   return now_ns() - start_ns;
 }
 
-// A timer expires on the CPU that set it. They are set a few at a time, so that setting them
-// delays nobody.
-static long timers(const char* cpu, long length_ns) {
-  static int* fds;
-  const long count = length_ns / kTimerSpacingNs;
-  if (fds == NULL) {
-    const struct rlimit files = {count + 16, count + 16};
-    MUST(setrlimit(RLIMIT_NOFILE, &files));
-    if ((fds = calloc(count, sizeof *fds)) == NULL) err(1, "calloc");
-    for (long i = 0; i < count; ++i) fds[i] = (int)MUST(timerfd_create(CLOCK_MONOTONIC, 0));
-    pin(number(cpu));
+// Each of the timers has several epoll instances to tell, as its share of the interrupt's work.
+static void create_timers(int* fds) {
+  const struct rlimit files = {kTimers + 64, kTimers + 64};
+  MUST(setrlimit(RLIMIT_NOFILE, &files));
+  int watchers[kWatchers];
+  for (int w = 0; w < kWatchers; ++w) watchers[w] = (int)MUST(epoll_create1(0));
+  for (int i = 0; i < kTimers; ++i) {
+    fds[i] = (int)MUST(timerfd_create(CLOCK_MONOTONIC, 0));
+    struct epoll_event event = {.events = EPOLLIN};
+    for (int w = 0; w < kWatchers; ++w) MUST(epoll_ctl(watchers[w], EPOLL_CTL_ADD, fds[i], &event));
   }
-  const long start_ns = now_ns() + 2L * kPauseNs;
-  for (long i = 0; i < count; ++i) {
-    const long due_ns = start_ns + i * kTimerSpacingNs;
-    const struct itimerspec once = {.it_value = {due_ns / 1000000000L, due_ns % 1000000000L}};
+}
+
+// A timer expires on the CPU that set it. All are due at once: if they were spread out, tasks would
+// run between the interrupts, and the length of the stall would not be known. They are set a few at
+// a time, so that setting them delays nobody for long.
+static long timers(const char* cpu, long lead_ns) {
+  static int fds[kTimers];
+  if (fds[0] == 0) create_timers(fds);
+  cpu_set_t allowed;
+  MUST(sched_getaffinity(0, sizeof allowed, &allowed));
+  pin(number(cpu));
+  run_real_time(1);  // so that it reads the clock as soon as the interrupt is over
+  const long due_ns = now_ns() + lead_ns;
+  const struct itimerspec once = {.it_value = {due_ns / 1000000000L, due_ns % 1000000000L}};
+  for (int i = 0; i < kTimers; ++i) {
     MUST(timerfd_settime(fds[i], TFD_TIMER_ABSTIME, &once, NULL));
-    if (i % 200 == 0) sleep_ns(500000);
+    if (i % 100 == 0) sleep_ns(500000);
   }
-  if (now_ns() >= start_ns) errx(1, "the timers were not all set in time");
+  if (now_ns() >= due_ns) errx(1, "the timers were not all set in time");
   uint64_t expirations = 0;
-  MUST(read(fds[count - 1], &expirations, sizeof expirations));
-  return length_ns;
+  MUST(read(fds[kTimers - 1], &expirations, sizeof expirations));
+  const long stall_ns = now_ns() - due_ns;
+  // Creating and closing the timers is long work, which belongs on another CPU.
+  const struct sched_param normal = {0};
+  MUST(sched_setscheduler(0, SCHED_OTHER, &normal));
+  MUST(sched_setaffinity(0, sizeof allowed, &allowed));
+  return stall_ns;
 }
 
 static long lock_file(const char* path, long length_ns) {
@@ -96,7 +112,8 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "stop") == 0) plant = stop;
   if (plant == NULL) errx(2, "there is no plant '%s'", argv[1]);
   fact("pid", getpid());
-  for (long i = number(argv[3]); i > 0; --i) {
+  const long times = number(argv[3]);
+  for (long i = 0; times == 0 ? getchar() != EOF : i < times; ++i) {
     fact("stall_ns", plant(argv[2], number(argv[4]) * 1000000));
     sleep_ns(kPauseNs);
   }

@@ -7,13 +7,14 @@ of guest.sh, and here only turns the facts that it printed into the truth.
 
 import os
 import re
+import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from cases import services
-from cases.services import Postgres, Server, Site, http_get
+from cases.services import Failure, Postgres, Server, Site, http_get
 from cases.truth import Truth, sizes
 from support.paths import TEST_BIN
 
@@ -202,14 +203,23 @@ def neighbour(site: Site) -> Setup:
 
 
 def irq_storm(site: Site) -> Setup:
-    """Timer interrupts take redis's CPU for 25 ms."""
+    """16,000 timers expire at once on redis's CPU, and keep it in their interrupt."""
     redis, cpu = redis_on_one_cpu(site)
+    # One process serves every run, because creating the timers takes long.
+    plant = site.start("taskset", "-c", min(os.sched_getaffinity(0)), TEST_BIN / "case_plant",
+                       "timers", cpu, 0, 250, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
-    def plant() -> Truth:
-        facts = disturb(site, "timers", cpu, 3, 25)
-        return Truth(["irq"], [None, redis.pid, *facts["pid"]], **sizes(facts["stall_ns"]))
+    def storm() -> int:
+        assert plant.stdin and plant.stdout
+        print(file=plant.stdin, flush=True)
+        for line in plant.stdout:
+            if line.startswith("stall_ns="):
+                return parse_facts(line)["stall_ns"][0]
+        raise Failure(f"case_plant ended: {site.log.read_text()[-500:]}")
 
-    return Setup(redis.pid, plant)
+    storm()
+    return Setup(redis.pid, lambda: Truth(["irq"], [None, redis.pid, plant.pid],
+                                          **sizes(repeat(3, storm, 0))))
 
 
 def file_lock(site: Site) -> Setup:
