@@ -92,12 +92,11 @@ def test_tick_reads_the_counters_inside_a_long_span(run):
     facts = run.facts("tick")
     spinning = task_rows(run.complete_rows("tick"), facts.spinner_tid)
     split_by_tick = spinning[spinning.end_reason == ""]
-    # A virtual CPU takes a tick late whenever its host does not run it, and then skips those that
-    # it has missed. So this counts rows, where a stolen 50 ms is one, and not time.
+    # A virtual CPU skips the ticks that come while its host does not run it. The spinner has 500.
     between_ticks = split_by_tick[spinning.end_reason.shift()[split_by_tick.index] == ""]
-    assert len(between_ticks) >= 20
-    assert between_ticks.duration_ns.median() == pytest.approx(1e6, rel=0.05)
-    assert between_ticks.duration_ns.between(0.5e6, 1.5e6).mean() >= 0.6
+    single = between_ticks.duration_ns[between_ticks.duration_ns.between(0.5e6, 1.5e6)]
+    assert len(single) >= 50
+    assert single.median() == pytest.approx(1e6, rel=0.05)
     assert not any("throttles" in line for line in run.warnings("tick"))
     assert len(split_by_tick) <= (spinning.end_ns.max() - spinning.start_ns.min()) / 1e6 + 2
     assert total(spinning, "cpu-clock") == pytest.approx(total(spinning, "duration_ns"), rel=0.02)

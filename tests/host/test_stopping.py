@@ -124,7 +124,8 @@ def test_closed_standard_descriptors_leave_outputs_whole(tmp_path, closed):
 
 
 def test_a_closed_standard_output_is_an_error_for_a_tool_that_needs_it():
-    for command in (f"shimobserve --cpu {CPU} -- true", f"shimreport summary {FIXTURES}/version1.csv"):
+    for command in (f"shimobserve --cpu {CPU} -- true",
+                    f"shimreport summary {FIXTURES}/version1.csv"):
         done = run("sh", "-c", f"{command} >&-")
         assert done.returncode == 1 and "standard output" in done.stderr
 
@@ -138,7 +139,8 @@ def test_the_recorder_raises_its_descriptor_limit_and_the_command_gets_the_origi
 # Without the capability, a hard limit holds for root too.
 UNRAISABLE = ["setpriv", "--bounding-set", "-sys_resource"]
 TOOLS = {
-    "shimobserve": [*OBSERVE, "-e", "page-faults", "--buffer", "1M", "-o", "/dev/null", "--", "true"],
+    "shimobserve": [*OBSERVE, "-e", "page-faults", "--buffer", "1M", "-o", "/dev/null",
+                    "--", "true"],
     "shimreport": ["shimreport", "summary", FIXTURES / "version1.shim"],
     "shimstat": ["shimstat", "-e", "page-faults", "--", "true"],
 }

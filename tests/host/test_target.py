@@ -145,6 +145,13 @@ def test_a_child_that_lives_and_dies_out_of_sight_is_counted(tmp_path):
     assert set(annotations(path, "unobserved")) == {int(facts[0][4:]), int(facts[-1])}
 
 
+@needs_two_cpus
+def test_a_command_that_was_left_unpinned_gets_a_warning_and_no_failure():
+    done = run("shimobserve", "--cpu", CPU, "--no-pin", "--strict", "-o", "/dev/null", "--",
+               "taskset", "-c", OTHER_CPU, "true")
+    assert done.returncode == 0 and "not observed" in done.stderr
+
+
 @pytest.mark.parametrize("mode", ["trace", pytest.param("sample", marks=needs_two_cpus)])
 def test_threads_forks_and_execs_in_sight_raise_no_alarm(tmp_path, mode):
     path = tmp_path / "a.csv"

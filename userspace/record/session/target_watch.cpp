@@ -29,6 +29,11 @@ RowSink& TargetWatch::connect(StageHost& session, RowSink& next) {
 
 void TargetWatch::begin(const RecordingInfo& info, const NameTable& names) {
   turns_.resize(info.cpus.back() + 1);
+  // The task table has a command in the target only from its exec, too late for a first reading.
+  if (is_command_) {
+    held_command_ = std::make_shared<Thread>(Thread{info.target.pid, info.target.pid});
+    unread_.push_back(held_command_);
+  }
   next_->begin(info, names);
 }
 
@@ -59,7 +64,13 @@ void TargetWatch::see_task(const TaskEntry& task) {
   const bool is_new = task.task_id > newest_id_;
   newest_id_ = std::max(newest_id_, task.task_id);
   std::shared_ptr<Thread> thread = find(task.task_id);
-  if (thread && !task.in_target) forget(*thread);
+  if (!thread && held_command_ && task.tid == held_command_->tid) {
+    held_command_->task_ids.push_back(task.task_id);
+    threads_[task.task_id] = held_command_;
+    if (task.in_target) held_command_.reset();
+    return;
+  }
+  if (thread && !task.in_target && !is_command_) forget(*thread);
   if (thread || !task.in_target || task.tid == kNoId) return;
 
   const std::shared_ptr<Thread> parent = is_new ? find(task.parent_task_id) : nullptr;

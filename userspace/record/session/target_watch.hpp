@@ -82,6 +82,7 @@ class TargetWatch final : public Stage, private RowSink {
   StageHost* session_ = nullptr;
   RowSink* next_ = nullptr;
   std::unordered_map<std::int64_t, std::shared_ptr<Thread>> threads_;  // by each of their task ids
+  std::shared_ptr<Thread> held_command_;                               // until its first exec
   std::int64_t newest_id_ = kUnknown;
   std::deque<std::shared_ptr<Thread>> unread_;  // these await their first reading
   std::deque<std::shared_ptr<Thread>> exited_;  // and these their last rows
