@@ -36,7 +36,8 @@ pressure() { sed -n 's/^some.*total=//p' $service/memory.pressure; }
 
 start_quota() {
   # On one CPU, because cpu.stat adds up the time that each CPU was throttled.
-  start_in $service taskset 8 redis-server --bind 127.0.0.1 --port $port --save '' >/dev/null
+  # Not the last, where the recorder runs.
+  start_in $service taskset 2 redis-server --bind 127.0.0.1 --port $port --save '' >/dev/null
   server=$!
   load "GET key
 " 1000
