@@ -55,7 +55,8 @@ plant_quota() {
 }
 
 start_memory() {
-  start_in $service case_server $port
+  # On one CPU, because memory.pressure is an average over the CPUs on which the cgroup runs.
+  start_in $service taskset 2 case_server $port
   load get 5000
   cache=
 }
