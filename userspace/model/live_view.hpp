@@ -15,7 +15,7 @@ class LiveView {
   // Each CPU's unfinished row as if it ended now, without values. Disturbs nothing.
   virtual std::vector<Row> open_rows(std::int64_t now_ns) = 0;
   // Asks that the next drain end every CPU's open row, at the cost of an IPI each.
-  virtual void cut() = 0;
+  virtual void flush() = 0;
   // RecordingInfo::unplaced_lost_events so far. It may fall a little, when a row is found for some.
   [[nodiscard]] virtual std::int64_t unplaced_lost_events() const = 0;
 };

@@ -289,7 +289,7 @@ void FlightRecorder::advance_files(std::int64_t now_ns) {
     }
     const bool lacks_only_open_rows = is_caught_up && now_ns >= capture.end_ns();
     if (lacks_only_open_rows && live_ != nullptr && !std::exchange(job.has_flushed, true)) {
-      live_->cut();
+      live_->flush();
     }
     capture.advance(now_ns);
     return false;

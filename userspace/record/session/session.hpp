@@ -40,7 +40,7 @@ class Session final : public StageHost {
   // During run().
   [[nodiscard]] Tally tally() const;
   std::vector<Row> open_rows(std::int64_t now_ns) override;
-  void cut() override { flush_wanted_ = true; }
+  void flush() override { flush_wanted_ = true; }
   [[nodiscard]] std::int64_t unplaced_lost_events() const override;
 
  private:

@@ -292,7 +292,7 @@ void TagStage::prune(std::int64_t now_ns) {
                  released_ns_);
   }
   tracker_.forget_before(released_ns_);
-  if (has_open_row && is_behind()) live_->cut();
+  if (has_open_row && is_behind()) live_->flush();
 }
 
 std::vector<LongRequest> TagStage::take_long_requests() {

@@ -74,7 +74,7 @@ void TopView::advance(std::int64_t now_ns) {
     end_interval(flushed_at_ns_);
     fresh = !paused_;
   } else if (now_ns - filling_from_ns_ >= kSecond) {
-    live_->cut();  // flushes the open rows, so that each frame gets its part of a long one
+    live_->flush();  // so that each frame gets its part of a long one
     flushed_at_ns_ = now_ns;
   }
 
