@@ -83,10 +83,14 @@ std::string sentence_of(const SlowFinding& finding, const Explainer& explainer) 
                   episode.complete ? "" : "at least ", format_duration(episode.duration_ns));
   const std::string amount = format_duration(finding.cause_extra_ns);
   std::string cause = describe_cause(finding, explainer);
-  // The subject has named the call.
+  // The subject has named the call, or the wait.
   if (episode.kind == Episode::Kind::syscall &&
       cause == "blocked in " + explainer.names()[episode.name]) {
     cause = "blocked";
+  }
+  constexpr std::string_view kWaiting = "waiting to run, ";
+  if (episode.kind == Episode::Kind::runq && cause.starts_with(kWaiting)) {
+    cause.erase(0, kWaiting.size());
   }
   cause += describe_waker(finding, explainer);
   if (finding.peers == SlowFinding::Peers::none) {
@@ -199,7 +203,7 @@ Explanation put_into_words(const SlowFinding& finding, const Explainer& explaine
 std::string describe_selection(const Explainer& explainer, std::size_t findings) {
   if (findings == 0)
     return "Nothing to explain: no tagged request, timed syscall, busy stretch or wait to run";
-  return fmt::format("The {} that lost the most time, of {} {}", findings,
+  return fmt::format("Most time lost first: {} of {} {}", findings,
                      format_count(explainer.slowest().seen()),
                      explainer.tagged() ? "tagged requests"
                                         : "syscalls, busy stretches and waits (there are no tags)");

@@ -19,7 +19,7 @@ struct Explanation {
 
 Explanation put_into_words(const SlowFinding& finding, const Explainer& explainer);
 
-// "The 10 that lost the most time, of 4,000 tagged requests".
+// "Most time lost first: 10 of 4,000 tagged requests".
 std::string describe_selection(const Explainer& explainer, std::size_t findings);
 
 // The health lines, then each finding's sentence and breakdown.
