@@ -11,7 +11,7 @@ set(compile ${CMAKE_CXX_COMPILER_LAUNCHER} clang++ -std=c++20 -O1 -gline-tables-
 
 file(GLOB sources CONFIGURE_DEPENDS ${userspace}/formats/*.cpp ${userspace}/formats/csv/*.cpp
      ${userspace}/formats/shim/*.cpp ${userspace}/model/*.cpp)
-foreach(name error files text units)
+foreach(name error limits files text units)
   list(APPEND sources ${userspace}/base/${name}.cpp)
 endforeach()
 list(TRANSFORM sources REPLACE ".+" "#include \"\\0\"\n")
