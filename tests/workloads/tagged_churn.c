@@ -3,6 +3,8 @@
 // around 50 more names and a tag that it named at the start.
 #include <pthread.h>
 #include <shimobserve/shim.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #include "workload.h"
@@ -38,7 +40,9 @@ static long anonymous_kb(pid_t pid) {
   FILE* status = fopen(text, "re");
   if (status == NULL) err(1, "%s", text);
   long kb = -1;
-  while (kb < 0 && fgets(text, sizeof text, status) != NULL) sscanf(text, "RssAnon: %ld", &kb);
+  while (kb < 0 && fgets(text, sizeof text, status) != NULL) {
+    if (strncmp(text, "RssAnon:", 8) == 0) kb = strtol(text + 8, NULL, 10);
+  }
   fclose(status);
   return kb;
 }

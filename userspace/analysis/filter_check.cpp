@@ -82,7 +82,7 @@ void FilterCheck::write(const Row& row) {
 }
 
 std::string FilterCheck::about_id(std::int32_t id, bool as_pid) const {
-  const std::string complaint = fmt::format("--{} {} matches no task", as_pid ? "pid" : "tid", id);
+  std::string complaint = fmt::format("--{} {} matches no task", as_pid ? "pid" : "tid", id);
   for (TaskId other = 0; other < tasks_.size(); ++other) {
     const Task& task = tasks_[other];
     if (as_pid && task.tid == id && task.pid != kNoId) {

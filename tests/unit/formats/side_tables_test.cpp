@@ -23,7 +23,7 @@ class SideTables : public testing::Test {
     make_random(recording, 21, 200);
     add_random_entries(recording, 21);
   }
-  ~SideTables() override { ::umask(earlier_umask); }
+  void TearDown() override { ::umask(earlier_umask); }
 
   [[nodiscard]] mode_t mode_of(std::string_view name) const {
     struct stat status {};
