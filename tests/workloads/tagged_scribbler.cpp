@@ -44,7 +44,7 @@ int main(int argc, char** argv) {
   auto* first_slot = reinterpret_cast<char*>(shim_tag_self_v1);
   auto& memory = *reinterpret_cast<abi::Memory*>(first_slot - offsetof(abi::Memory, slots));
   fact("tid", gettid());
-  sleep_ns(50'000'000);
+  sleep_ns(400'000'000);  // even an emulated observer has read the first tag by then
 
   char path[64];
   std::snprintf(path, sizeof path, "/proc/self/map_files/%zx-%zx", abi::kMarkerAddresses[0],

@@ -226,7 +226,12 @@ void OutputFile::append(std::string_view block, WholePrefix whole_prefix) {
       throw os_error("cannot write " + name(), remedy_for_write(code, is_draft_), code);
     }
   }
-  if (!block.empty()) check_in_place();
+  // The check looks up the path, which costs as much as a small write. commit() makes the last.
+  constexpr std::int64_t kCheckEveryNs = 100 * kMillisecond;
+  if (const std::int64_t now_ns = monotonic_ns(); now_ns - checked_ns_ >= kCheckEveryNs) {
+    checked_ns_ = now_ns;
+    check_in_place();
+  }
 }
 
 void OutputFile::commit() {

@@ -85,6 +85,7 @@ class OutputFile {
   struct stat status_ {};
   mode_t public_mode_ = 0;
   std::int64_t bytes_written_ = 0;
+  std::int64_t checked_ns_ = 0;
   bool is_named_file_ = false;
   bool is_draft_ = false;
   bool created_ = false;

@@ -14,6 +14,8 @@ echo "free=$!" >tasks.out
 helper taskset -c "$CPU" sh -c "$spin"
 echo "limited=$!" >>tasks.out
 echo $! >groups/limited/inner/cgroup.procs
+# Where the cpuset controller is on, Linux 6.1 resets the affinity of a task that changes cgroup.
+taskset -p -c "$CPU" $! >/dev/null
 
 start trace --cpu "0,$CPU" --signals irq,wakeup,delay
 echo 10000 100000 >groups/limited/cpu.max
