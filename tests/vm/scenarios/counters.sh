@@ -8,7 +8,8 @@ record two_tasks --events cycles,instructions,instructions:u,instructions:k \
   -- sh -c 'kill -STOP $PPID; instruction_loop 100000000 300000000; kill -CONT $PPID'
 record too_many --events instructions,instructions:u,r8,r08,r008,r8:u,r08:u,r008:u,r0008 \
   -- instruction_loop 10000000
-record observer --mode sample --period 100us --events cycles,instructions --duration 50ms
+# The thread that writes rows shares the sampler's CPU. At this period its turns count as stalls.
+record observer --mode sample --period 10us --events cycles,instructions --duration 50ms
 
 start killed --cpu "$CPU" --events instructions,instructions:u
 counter_hog "$CPU" 0 >armed.out
