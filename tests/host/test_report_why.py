@@ -159,6 +159,32 @@ def test_waits_that_time_out_and_retry_add_up_to_a_pattern(tmp_path):
     assert_is(only, "user", 102, 100, 4050 * US)
 
 
+def test_a_timeout_on_an_interpreters_lock_counts_however_the_lock_is_handed_over(tmp_path):
+    scene = Scene()
+    server, computer = scene.thread("script", 100), scene.thread("script", 100, 102)
+    for number in range(1, 101):
+        start = number * 10 * MS
+        server.wait("recvfrom", start, "network").wait("futex", start + 5 * MS, "timer", 2)
+        computer.run(start + 5020 * US - computer.now).call("futex", 12 * US)
+        if number % 5 != 0:  # otherwise the holder has let go before the server can block again
+            server.run(2 * US).wait("futex", start + 5030 * US, computer, place=3, sleep="lock")
+        server.run(start + 5050 * US - server.now).call("sendto").call("futex", 20 * US)
+        computer.wait("futex", start + 5060 * US, server, place=4)
+    only, = findings(scene, tmp_path)
+    # The first two timeouts come before anything shows who holds the lock.
+    assert_is(only, "user", 102, 98, 5 * MS)
+
+
+def test_a_timer_that_starts_a_worker_and_awaits_it_holds_no_lock(tmp_path):
+    scene = Scene()
+    timer, worker = scene.thread("cron", 100), scene.thread("pool", 100, 102)
+    for start in range(10 * MS, 1010 * MS, 10 * MS):
+        timer.wait("futex", start, "timer").call("futex", 20 * US)
+        worker.wait("futex", start + 15 * US, timer).run(50 * US).call("futex", 20 * US)
+        timer.wait("futex", start + 80 * US, worker, place=2)
+    assert findings(scene, tmp_path) == []
+
+
 def test_a_backends_long_work_is_the_proxys_stall_and_a_guess(tmp_path):
     scene = Scene()
     proxy, backend = scene.thread("proxy", 100), scene.thread("app", 200, in_target=False)

@@ -112,6 +112,11 @@ Habit ThreadHabits::at(Place place) const {
   return has_better_place ? Habit::unsure : Habit::waits_for_work;
 }
 
+bool ThreadHabits::is_contended(Place place) const {
+  const PlaceCounts* here = find(place);
+  return here != nullptr && mostly(here->contended, here->waits);
+}
+
 bool ThreadHabits::is_rare(Place place, Place other) const {
   const PlaceCounts* here = find(place);
   const PlaceCounts* there = find(other);

@@ -30,6 +30,8 @@ enum class Habit : std::uint8_t {
 class ThreadHabits {
  public:
   void learn_wait(const Wait& wait, const WaitEvidence& evidence);
+  // A timeout at `place` was part of a wait for a lock that a fellow held.
+  void learn_contention(Place place) { ++counts_at(place).contended; }
   void learn_stretch(std::int64_t cpu_ns, bool replied, bool tagged);
   // It polled for work, and did not block.
   void learn_poll() noexcept { ++polls_; }
@@ -38,6 +40,8 @@ class ThreadHabits {
   void learn_wake_of_target(bool on_timer) noexcept;
 
   [[nodiscard]] Habit at(Place place) const;
+  // Whether its timeouts there are mostly parts of waits for a lock.
+  [[nodiscard]] bool is_contended(Place place) const;
   // Whether it comes to `place` far less often than to `other`.
   [[nodiscard]] bool is_rare(Place place, Place other) const;
   // Whether it has waited for work many times, and next to never while it owed a reply.

@@ -130,6 +130,36 @@ WaitEvidence ThreadAnalysis::gather_evidence(TaskId task, Thread& thread) {
   return evidence;
 }
 
+// A thread that times out on an interpreter's lock asks the holder to let go. It then waits once
+// more, perhaps at another place, and may be woken before it has left the CPU.
+void ThreadAnalysis::note_handover(TaskId task, Thread& thread) {
+  const Wait& timed = thread.last_block;
+  if (timed.ended_by != EndedBy::timer || timed.place.call != wait_.place.call ||
+      thread.cpu_since_block_ns >= kRetryCpuNs || thread.sent_since_block ||
+      wait_.ended_by != EndedBy::fellow || wait_.waker >= threads_.size()) {
+    return;
+  }
+  // A worker that the timeout has only just started held nothing.
+  const Wait& wakers = threads_[wait_.waker].last_block;
+  if (wakers.waker != task || wakers.ready_ns > timed.start_ns + timed.away_ns() / 2) return;
+  thread.holder = wait_.waker;
+  const bool is_plain_retry = wait_.blocked() && wait_.place == timed.place;  // learn_wait() has it
+  if (learns_ && !is_plain_retry) thread.habits->learn_contention(timed.place);
+}
+
+// The wait at hand, charged to the lock's holder if it timed out while that one kept running.
+Wait ThreadAnalysis::with_holder(TaskId task, const Thread& thread) const {
+  Wait wait = wait_;
+  if (wait.ended_by == EndedBy::timer && thread.holder != kNoTask &&
+      thread.habits->is_contended(wait.place) && threads_[thread.holder].last_block.waker == task &&
+      episodes_.last_seen(thread.holder).reason != EndReason::blocked &&
+      episodes_.last_seen(thread.holder).reason != EndReason::exited) {
+    wait.ended_by = EndedBy::fellow;
+    wait.waker = thread.holder;
+  }
+  return wait;
+}
+
 // What the wake-up says about the waker, and about which outsiders the target calls on.
 void ThreadAnalysis::note_wake(TaskId task, Thread& thread) {
   if (wait_.waker >= threads_.size() || threads_[wait_.waker].habits == nullptr) return;
@@ -166,6 +196,7 @@ bool ThreadAnalysis::is_for_work(TaskId task, const Thread& thread, Habit habit,
 }
 
 void ThreadAnalysis::judge_wait(TaskId task, Thread& thread, bool start_is_known) {
+  note_handover(task, thread);
   if (!wait_.blocked() || wait_.away == Cause::stopped) {
     // Whatever it did out of sight, its stretch cannot be followed through that.
     if (wait_.ready_ns > wait_.left_ns && !wait_.blocked()) {
@@ -197,9 +228,9 @@ void ThreadAnalysis::judge_wait(TaskId task, Thread& thread, bool start_is_known
   } else if (thread.stretch.cpu_ns == 0) {
     thread.stretch.start_ns = wait_.start_ns;
   }
+  thread.last_block = std::exchange(wait_, with_holder(task, thread));
   past_.add_wait(task, wait_);
   note_wake(task, thread);
-  thread.last_block = wait_;
   thread.cpu_since_block_ns = 0;
   thread.sent_since_block = false;
 }

@@ -65,6 +65,7 @@ class ThreadAnalysis : public RowAnalysis {
     // Of its latest wait in which it blocked.
     Wait last_block;
     std::int32_t timeouts = 0;
+    TaskId holder = kNoTask;  // the fellow that last let it through after a timeout
     std::int64_t cpu_since_block_ns = 0;
     bool sent_since_block = false;
     bool blocked_in_call = false;  // the call that it is in
@@ -107,6 +108,8 @@ class ThreadAnalysis : public RowAnalysis {
   [[nodiscard]] Cause cause_of_absence(const LastSeen& left, const Row& back) const;
   void add_waker(TaskId task, const Row& back);
   WaitEvidence gather_evidence(TaskId task, Thread& thread);
+  void note_handover(TaskId task, Thread& thread);
+  [[nodiscard]] Wait with_holder(TaskId task, const Thread& thread) const;
   void note_wake(TaskId task, Thread& thread);
   void judge_wait(TaskId task, Thread& thread, bool start_is_known);
   bool is_for_work(TaskId task, const Thread& thread, Habit habit, const WaitEvidence& evidence);
