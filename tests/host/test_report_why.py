@@ -57,6 +57,17 @@ def test_long_work_stays_the_cause_when_it_is_preempted(tmp_path):
     assert_is(only, "user", 100, 3, 90 * MS)
 
 
+def test_reclaim_stays_the_cause_when_it_is_preempted(tmp_path):
+    def reclaims_beside_a_hog(scene, server):
+        hog = scene.thread("hog", 200 + server.now // MS, in_target=False)
+        server.annotate("reclaim", server.now, 90 * MS + 20 * US)
+        for _ in range(10):
+            server.run(4 * MS).preempted(5 * MS, hog)
+
+    only, = findings(server_that(reclaims_beside_a_hog), tmp_path)
+    assert_is(only, "reclaim", 100, 3, 90 * MS)
+
+
 def test_a_neighbour_is_named(tmp_path):
     def neighbour(scene, server):
         server.preempted(25 * MS, scene.thread("hog", 200, in_target=False))

@@ -33,6 +33,24 @@ RootCauses roots_of(TaskId task, const Breakdown& parts, bool imposed) {
   return roots;
 }
 
+// Work that is preempted for being long stays the cause while it has this share of the time.
+bool has_fair_share(std::int64_t running_ns, std::int64_t queued_ns) {
+  return 10 * running_ns >= 3 * (running_ns + queued_ns);
+}
+
+bool is_memory_work(Cause cause) { return cause == Cause::reclaim || cause == Cause::compaction; }
+
+// How much of this time the task was inside reclaim or compaction, on a CPU or not.
+std::int64_t memory_work_ns(const RecentPast& past, std::int32_t tid, std::int64_t from_ns,
+                            std::int64_t to_ns) {
+  Breakdown parts;
+  parts.add({.cause = Cause::blocked, .ns = to_ns - from_ns});
+  past.reassign_memory_work(tid, from_ns, to_ns, parts);
+  std::int64_t ns = 0;
+  for (const Part& part : parts.parts()) ns += is_memory_work(part.cause) ? part.ns : 0;
+  return ns;
+}
+
 }  // namespace
 
 bool StallFinder::matters(TaskId task) const {
@@ -186,9 +204,23 @@ void StallFinder::judge_cpu_time(TaskId task, std::int64_t start_ns, std::int64_
   const std::int64_t usual_ns = std::max<std::int64_t>(threads_[task].habits->usual_cpu_ns(), 0);
   TargetStall stall{.victim = task, .start_ns = start_ns, .end_ns = end_ns};
   std::int64_t wall_ns = end_ns - start_ns - progress.other_ns;
+  std::int64_t own_ns = own.total_ns();
   if (imposed.total_ns() >= kLeastStallNs && 3 * imposed.total_ns() >= own.total_ns()) {
     stall.root = imposed.main();
     stall.duration_ns = imposed.total_ns();
+    if (is_memory_work(stall.root.part.cause)) {
+      // A span is known only once it has ended, so the rows examined before then looked like work.
+      const std::int32_t tid = tasks_[task].tid;
+      const std::int64_t span_ns = memory_work_ns(past_, tid, start_ns, end_ns) - progress.other_ns;
+      if (span_ns > stall.duration_ns &&
+          has_fair_share(stall.duration_ns, span_ns - stall.duration_ns)) {
+        stall.duration_ns = span_ns;
+        own_ns = std::min(own_ns, wall_ns - span_ns);
+        std::erase_if(progress.queued, [&](const TargetStall& wait) {
+          return 2 * memory_work_ns(past_, tid, wait.start_ns, wait.end_ns) >= wait.duration_ns;
+        });
+      }
+    }
     // A thread's own sends run softirqs, as part of its usual work.
     if (stall.root.part.cause != Cause::softirq || stall.duration_ns >= 2 * usual_ns) {
       wall_ns -= stall.duration_ns;
@@ -197,12 +229,11 @@ void StallFinder::judge_cpu_time(TaskId task, std::int64_t start_ns, std::int64_
   }
   std::int64_t queued_ns = 0;
   for (const TargetStall& queued : progress.queued) queued_ns += queued.duration_ns;
-  // Long work is preempted for being long, so it stays the cause while it has a fair share.
-  if (is_long_work(task, own.total_ns())) {
-    const bool absorbs = 10 * own.total_ns() >= 3 * (own.total_ns() + queued_ns);
+  if (is_long_work(task, own_ns)) {
+    const bool absorbs = has_fair_share(own_ns, queued_ns);
     if (absorbs) progress.queued.clear();
     stall.root = own.main();
-    stall.duration_ns = std::max(absorbs ? wall_ns : 0, own.total_ns());
+    stall.duration_ns = std::max(absorbs ? wall_ns : 0, own_ns);
     stall.usual_ns = usual_ns;
     stall.complete = complete;
     report(stall);
