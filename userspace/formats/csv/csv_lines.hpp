@@ -28,7 +28,7 @@ class CsvLines {
 
   // The current row's cells, without their quotes.
   [[nodiscard]] std::size_t size() const noexcept { return cells_; }
-  [[nodiscard]] std::string_view operator[](std::size_t cell) const noexcept {
+  [[nodiscard, gnu::always_inline]] std::string_view operator[](std::size_t cell) const noexcept {
     return {text_ + starts_[cell], starts_[cell + 1] - starts_[cell] - 1};
   }
 

@@ -31,7 +31,7 @@ CellNumber parse_cell_number(std::string_view cell, bool point_is_decimal);
 std::optional<std::int32_t> parse_cell_ratio(std::string_view cell);
 
 // The usual cell: 1 to 18 digits and nothing else. -1 for any other.
-inline std::int64_t parse_plain_digits(std::string_view cell) noexcept {
+[[gnu::always_inline]] inline std::int64_t parse_plain_digits(std::string_view cell) noexcept {
   if (cell.size() - 1 >= 18) return -1;
   std::int64_t value = 0;
   // Eight digits at a time: the timestamps are most of a row.
