@@ -107,7 +107,9 @@ SHIM_INLINE enum shim_sleep shim_sleep_of(struct task_struct *task)
 		return SHIM_SLEEP_STOPPED;
 	if (state & SHIM_TASK_TRACED)
 		return SHIM_SLEEP_TRACED;
-	if ((state & SHIM_TASK_FROZEN) || shim_task_is_frozen(task))
+	/* vfork() also sets task->frozen, but its wait is uninterruptible. */
+	if ((state & SHIM_TASK_FROZEN) ||
+	    ((state & SHIM_TASK_INTERRUPTIBLE) && shim_task_is_frozen(task)))
 		return SHIM_SLEEP_FROZEN;
 	if (shim_task_in_iowait(task))
 		return SHIM_SLEEP_IO;

@@ -172,6 +172,16 @@ def test_why_prints_what_shimreport_why_does_and_moves_the_commands_output(tmp_p
     assert "does not show wake-ups" not in done.stdout
 
 
+def test_a_parent_that_waits_in_vfork_is_not_frozen(tmp_path):
+    path = tmp_path / "run.csv"
+    done = run("shimobserve", "--why", "--source", "bpf", "-o", path, "--", "sh", "-c",
+               "echo $$ >\"$0\"; for _ in 1 2 3 4 5; do /bin/true; done", tmp_path / "pid")
+    assert done.returncode == 0, done.stderr
+    wakeups = pd.read_csv(f"{path}.wakeups.csv")
+    sleeps = set(wakeups[wakeups.tid == int((tmp_path / "pid").read_text())].sleep)
+    assert "uninterruptible" in sleeps and "frozen" not in sleeps
+
+
 def test_why_answers_after_ctrl_c_and_leaves_no_file(service, tmp_path):
     with running("shimobserve", "--why", "--source", "bpf", "--pid", service.pid, stdout=PIPE,
                  stderr=PIPE, text=True, cwd=tmp_path,
